@@ -170,3 +170,26 @@ async fn failed_events_are_replayed_by_time_range_and_any_event_by_its_number() 
     );
     system.refused("POST /v1/orders/c/events/9/replay", Value::Null, 404, "no event").await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_event_that_the_index_does_not_list_yet_follows_its_endpoints_case() {
+    for (action, tries) in [("retry", 2), ("dismiss", 1)] {
+        let system = System::new().await;
+        break_shop(&system, || Script::reply(410, ""));
+        system.paid_order(Wechat).await;
+        let mut event = system
+            .cloud
+            .items()
+            .into_iter()
+            .find(|it| it["sk"]["S"] == "event#0000000001")
+            .unwrap();
+        event.as_object_mut().unwrap().remove("list_key").unwrap();
+        system.cloud.put_item(&event);
+        system.network.heal();
+        system.resolve(action).await;
+        assert_eq!(system.network.sent("/shop").len(), 1);
+        system.run_for(20 * MINUTE).await;
+        assert_eq!(system.network.sent("/shop").len(), tries);
+        assert!(system.cloud.items().iter().all(|item| item["due_at"].is_null()));
+    }
+}

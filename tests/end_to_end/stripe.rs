@@ -255,3 +255,18 @@ async fn a_subscription_is_a_case_unless_it_is_another_systems() {
         assert_eq!(column(&system.cases().await, "kind"), cases);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_held_payment_that_the_shop_gives_to_another_order_lets_the_first_expire() {
+    let system = System::new().await;
+    system.register("a", Stripe).await;
+    let trade = system.act(&system.sandbox.open(&opening(Stripe, "a", 4000)).unwrap(), &Act::Hold);
+    system.settle().await;
+    system.register("b", Stripe).await;
+    let attempt = format!("PUT /v1/orders/b/attempts/{}", trade.reference);
+    system.ok(&attempt, json!({ "account": "cards" })).await;
+    system.act(&trade, &Act::Pay);
+    system.run_for(HOUR).await;
+    assert_eq!(system.summary("b").await, PAID);
+    assert_eq!(system.events("a").await, "payment.pending payment.failed order.closed");
+}

@@ -88,6 +88,8 @@ pub struct Refund {
     pub amount: i64,
     /// Where it stands.
     pub state: RefundState,
+    /// When it was made.
+    pub at: Timestamp,
 }
 
 /// A chargeback. Its money is withdrawn at once.
@@ -99,6 +101,8 @@ pub struct Dispute {
     pub amount: i64,
     /// Whether the merchant won it back.
     pub is_won: bool,
+    /// When it was opened.
+    pub at: Timestamp,
 }
 
 /// One try at paying.
@@ -294,14 +298,13 @@ impl Books {
             Act::SettleRefund | Act::FailRefund if refunds > 0 && channel != Channel::Alipay => {
                 let fails = matches!(act, Act::FailRefund);
                 let state = if fails { RefundState::Failed } else { RefundState::Succeeded };
-                self.trades[position].refunds[refunds - 1].state = state;
-                self.announce(position, News::Refund(refunds - 1), now);
+                self.set_refund_state(position, refunds - 1, state, now);
             }
             Act::Dispute { amount }
                 if is_paid && is_western && (1..=trade.opening.amount).contains(&amount) =>
             {
                 let id = self.new_id(if channel == Channel::Stripe { "dp_" } else { "PP-D-" }, now);
-                self.trades[position].disputes.push(Dispute { id, amount, is_won: false });
+                self.trades[position].disputes.push(Dispute { id, amount, is_won: false, at: now });
                 self.announce(position, News::Dispute(disputes), now);
             }
             Act::WinDispute if disputes > 0 && channel == Channel::Stripe => {
@@ -317,6 +320,17 @@ impl Books {
         let trade = &mut self.trades[position];
         (trade.state, trade.paid_at) = (state, (state == State::Paid).then_some(now));
         self.announce(position, News::State, now);
+    }
+
+    pub fn set_refund_state(
+        &mut self,
+        position: usize,
+        refund: usize,
+        state: RefundState,
+        now: Timestamp,
+    ) {
+        self.trades[position].refunds[refund].state = state;
+        self.announce(position, News::Refund(refund), now);
     }
 
     /// Makes a new refund, and returns its position.
@@ -341,7 +355,7 @@ impl Books {
         };
         let id = self.new_id(if channel == Channel::Stripe { "re_" } else { "50" }, now);
         let refunds = &mut self.trades[position].refunds;
-        refunds.push(Refund { id, number, key, amount, state });
+        refunds.push(Refund { id, number, key, amount, state, at: now });
         let refund = refunds.len() - 1;
         self.announce(position, News::Refund(refund), now);
         Ok(refund)
@@ -362,7 +376,9 @@ impl Books {
         let copies = if faults.drop_notices { 0 } else { 1 + usize::from(faults.repeat_notices) };
         let due = now + SignedDuration::from_millis(faults.delay_notices_ms.into());
         for message in messages {
-            self.outbox.extend(std::iter::repeat_n(Queued { message, due, tries: 0 }, copies));
+            let (payment_id, is_paid) = (trade.payment_id.clone(), trade.state == State::Paid);
+            let queued = Queued { message, payment_id, is_paid, due, tries: 0 };
+            self.outbox.extend(std::iter::repeat_n(queued, copies));
         }
     }
 }

@@ -124,6 +124,18 @@ impl Keys {
         })
     }
 
+    /// The secrets that the merchant holds.
+    pub fn merchant_secrets(&self) -> [&String; 6] {
+        [
+            &self.wechat_v3_key,
+            &self.wechat_v2_key,
+            &self.stripe_webhook_secret,
+            &self.stripe_secret_key,
+            &self.paypal_secret,
+            &self.merchant_key,
+        ]
+    }
+
     pub(crate) fn ready(&self) -> Result<Ready> {
         Ok(Ready {
             text: self.clone(),

@@ -174,6 +174,21 @@ impl Sandbox {
         self.books().act(channel, reference, act, self.now())
     }
 
+    /// Lets the refund with this id succeed or fail.
+    pub fn end_refund(&self, channel: Channel, id: &str, state: RefundState) {
+        let mut books = self.books();
+        let position = books.find(channel, id).expect("the refund exists");
+        let refund = books.trades[position].refunds.iter().position(|it| it.id == id);
+        books.set_refund_state(position, refund.expect("the id is a refund's"), state, self.now());
+    }
+
+    /// Forgets the idempotency keys of the refunds made before a time, and counts them.
+    pub fn forget_keys(&self, before: Timestamp) -> usize {
+        let mut books = self.books();
+        let refunds = books.trades.iter_mut().flat_map(|trade| &mut trade.refunds);
+        refunds.filter(|it| it.at < before).filter_map(|it| it.key.take()).count()
+    }
+
     /// Its books.
     pub fn trades(&self) -> Vec<Trade> {
         self.books().trades.clone()

@@ -41,6 +41,10 @@ pub struct Message {
 pub struct Queued {
     /// The message.
     pub message: Message,
+    /// The payment that it is about.
+    pub payment_id: String,
+    /// Whether that had arrived when the message was made.
+    pub is_paid: bool,
     pub(crate) due: Timestamp,
     pub(crate) tries: u32,
 }

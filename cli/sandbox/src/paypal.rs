@@ -85,8 +85,10 @@ fn refund(trade: &Trade, refund: &Refund) -> Value {
 /// PayPal takes disputed money back as a refund that the merchant did not make.
 fn reversal(trade: &Trade, dispute: &Dispute) -> Value {
     let (id, state) = (dispute.id.replace("PP-D-", "REV"), RefundState::Succeeded);
-    let mut value =
-        refund(trade, &Refund { id, number: None, key: None, amount: dispute.amount, state });
+    let mut value = refund(
+        trade,
+        &Refund { id, number: None, key: None, amount: dispute.amount, state, at: dispute.at },
+    );
     value["seller_payable_breakdown"].take();
     value
 }

@@ -54,6 +54,8 @@ impl Call {
 pub enum CallOutcome {
     /// The channel answered, and whatever it said has been stored as a notice.
     Answered,
+    /// It answered about a payment that this order waits for, but that now goes to another order.
+    Elsewhere,
     /// The channel refused the refund, and then confirmed that it has no such refund.
     Refused(String),
     /// The channel was down, slow or busy. What it did is unknown.

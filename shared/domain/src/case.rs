@@ -192,11 +192,16 @@ impl Case {
         }
     }
 
+    /// The id of an endpoint's case.
+    pub fn id_for_endpoint(endpoint: &EndpointName) -> CaseId {
+        CaseId::derived("case_", &["endpoint", endpoint.as_str()])
+    }
+
     /// The one case for all deliveries that an endpoint fails to take.
     pub fn for_endpoint(endpoint: &EndpointName, error: &str, now: Timestamp) -> Self {
-        let id = CaseId::derived("case_", &["endpoint", endpoint.as_str()]);
         let detail = format!("endpoint {endpoint} is not taking events: {error}");
-        let case = Self::new(id, CaseKind::EndpointFailing, &detail, now);
+        let case =
+            Self::new(Self::id_for_endpoint(endpoint), CaseKind::EndpointFailing, &detail, now);
         Self { endpoint: Some(endpoint.clone()), ..case }
     }
 

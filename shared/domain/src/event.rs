@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    EndpointName, Mode, digest, is_default,
+    Action, Case, EndpointName, Mode, digest, is_default,
     limits::clip,
     view::{EventBody, EventData},
 };
@@ -13,6 +13,9 @@ use crate::{
 const GAPS_SECONDS: [i64; 9] = [5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400];
 /// The longest wait that an endpoint's `Retry-After` can ask for.
 const RETRY_AFTER_MAX: SignedDuration = SignedDuration::from_hours(24);
+/// The least and the most time between two looks at the case of a delivery that was given up.
+const LOOK_GAPS: (SignedDuration, SignedDuration) =
+    (SignedDuration::from_mins(15), SignedDuration::from_hours(24));
 /// Tries kept for the timeline. Only replays can make more; then the oldest go.
 const TRIES_KEPT_MAX: usize = 30;
 
@@ -90,9 +93,9 @@ impl Event {
         format!("evt_{}", digest(&parts))
     }
 
-    /// When its next delivery is due.
+    /// When one of its deliveries must next be tried, or looked at.
     pub fn due(&self) -> Option<Timestamp> {
-        self.deliveries.iter().filter_map(|delivery| delivery.due).min()
+        self.deliveries.iter().filter_map(|delivery| delivery.due.or(delivery.looks_at)).min()
     }
 
     /// Whether any endpoint was given up on.
@@ -109,6 +112,10 @@ pub struct Delivery {
     /// When to try next, unless it has succeeded or been given up.
     #[serde(default, skip_serializing_if = "is_default")]
     pub due: Option<Timestamp>,
+    /// Once it is given up: when to look whether its endpoint's case has been resolved. Resolving
+    /// replays what an index lists, and that may lack this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub looks_at: Option<Timestamp>,
     /// Failed tries since it was begun or last replayed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failures: usize,
@@ -147,7 +154,7 @@ pub struct DeliveryTry {
 impl Delivery {
     /// A delivery to be tried at once.
     pub fn new(endpoint: EndpointName, now: Timestamp) -> Self {
-        Self { endpoint, due: Some(now), failures: 0, tries: Vec::new() }
+        Self { endpoint, due: Some(now), looks_at: None, failures: 0, tries: Vec::new() }
     }
 
     /// Where it stands.
@@ -161,7 +168,19 @@ impl Delivery {
 
     /// Starts the schedule again.
     pub fn replay(&mut self, now: Timestamp) {
-        (self.due, self.failures) = (Some(now), 0);
+        (self.due, self.looks_at, self.failures) = (Some(now), None, 0);
+    }
+
+    /// Does what was decided in its endpoint's case, or looks again later if that is still open.
+    pub fn follow(&mut self, case: Option<&Case>, now: Timestamp) {
+        match case.and_then(|case| case.resolution.as_ref()) {
+            Some(resolution) if resolution.action == Some(Action::Retry) => self.replay(now),
+            Some(_) => self.looks_at = None,
+            None => {
+                let waited = now.duration_since(self.tries.last().map_or(now, |tried| tried.at));
+                self.looks_at = Some(now + waited.clamp(LOOK_GAPS.0, LOOK_GAPS.1));
+            }
+        }
     }
 
     /// Records a try that was made for the due time `made_for`, and plans the next. `draw` is any
@@ -175,7 +194,7 @@ impl Delivery {
     ) {
         tried.error = tried.error.as_deref().map(clip);
         if tried.error.is_none() {
-            (self.due, self.failures) = (None, 0);
+            (self.due, self.looks_at, self.failures) = (None, None, 0);
         } else if self.due == Some(made_for) {
             // Two couriers may make the same try; only the first failure uses up the schedule.
             let is_gone = tried.status == Some(410);
@@ -183,6 +202,7 @@ impl Delivery {
                 let gap = SignedDuration::from_secs(seconds + seconds * i64::from(draw) / 2560);
                 tried.at + gap.max(retry_after.unwrap_or_default().min(RETRY_AFTER_MAX))
             });
+            self.looks_at = self.due.is_none().then(|| tried.at + LOOK_GAPS.0);
             self.failures += 1;
         }
         if self.tries.len() == TRIES_KEPT_MAX {

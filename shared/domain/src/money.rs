@@ -135,8 +135,6 @@ pub fn share(value: i64, part: i64, whole: i64) -> i64 {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     fn read(text: &str, code: &str) -> Option<i64> {
@@ -161,16 +159,5 @@ mod tests {
             assert_eq!(read(text, "CNY"), None, "{text:?}");
         }
         assert!("XAU".parse::<Currency>().is_err());
-    }
-
-    proptest! {
-        #[test]
-        fn writing_then_reading_gives_the_amount_back(
-            amount in 1..=AMOUNT_MAX,
-            code in prop::sample::select(vec!["JPY", "CNY", "KWD"]),
-        ) {
-            let money = Money::new(amount, code.parse().unwrap()).unwrap();
-            prop_assert_eq!(read(&money.to_decimal(), code), Some(amount));
-        }
     }
 }

@@ -23,21 +23,23 @@ impl Engine {
         })
     }
 
-    /// Stores and applies an answer. Returns whether it said anything.
-    async fn book_answer(&self, name: &AccountName, mut answer: Answer) -> Result<bool, Error> {
-        let Some(account) = self.config.accounts.get(name) else { return Ok(false) };
+    /// An answer as notices, one for each trade in it.
+    fn notices_in(&self, name: &AccountName, mut answer: Answer) -> Vec<Notice> {
+        let source = self.source(name, &self.config.accounts[name], Road::Queried);
         answer.body.truncate(NOTICE_BYTES_MAX);
-        for meaning in &answer.meanings {
-            let source = self.source(name, account, Road::Queried);
-            let raw = Raw { body: answer.body.clone(), ..Raw::default() };
-            self.store_and_apply(&Notice::new(source, raw, meaning.clone(), self.world.now()))
-                .await?;
-        }
-        Ok(!answer.meanings.is_empty())
+        let raw = Raw { body: answer.body, ..Raw::default() };
+        let notice = |meaning| Notice::new(source.clone(), raw.clone(), meaning, self.world.now());
+        answer.meanings.into_iter().map(notice).collect()
     }
 
+    /// Asks, and stores and applies the answer. Returns whether it said anything.
     async fn ask(&self, account: &AccountName, question: &Question) -> Result<bool, Error> {
-        self.book_answer(account, self.caller(account)?.ask(question, &self.world).await?).await
+        let notices =
+            self.notices_in(account, self.caller(account)?.ask(question, &self.world).await?);
+        for notice in &notices {
+            self.store_and_apply(notice).await?;
+        }
+        Ok(!notices.is_empty())
     }
 
     /// Asks the question that a notice prompts.
@@ -115,10 +117,7 @@ impl Engine {
     async fn make_call(&self, books: &Books, call: &Call) -> Result<(), Error> {
         let id = &books.order.id;
         let outcome = match self.answer(books, call).await {
-            Ok(answer) => {
-                self.book_answer(&call.account, answer).await?;
-                CallOutcome::Answered
-            }
+            Ok(answer) => self.book_answer(books, call, answer).await?,
             Err(error) => {
                 Error::from(error.clone()).log(id.as_str(), "calling the channel");
                 match error {
@@ -129,6 +128,25 @@ impl Engine {
             }
         };
         self.change(id, Input::Called(call, &outcome)).await.map(drop)
+    }
+
+    async fn book_answer(
+        &self,
+        books: &Books,
+        call: &Call,
+        answer: Answer,
+    ) -> Result<CallOutcome, Error> {
+        let is_of_hold =
+            matches!(&call.task, Task::Ask(it @ Question::Payment(_)) if books.waits_for(it));
+        let mut outcome = CallOutcome::Answered;
+        for notice in self.notices_in(&call.account, answer) {
+            self.store_and_apply(&notice).await?;
+            // The shop may have registered the held payment as another order's attempt since.
+            if is_of_hold && self.route(&notice).await?.is_some_and(|id| id != books.order.id) {
+                outcome = CallOutcome::Elsewhere;
+            }
+        }
+        Ok(outcome)
     }
 
     async fn answer(&self, books: &Books, call: &Call) -> Result<Answer, CallError> {

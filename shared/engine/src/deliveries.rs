@@ -75,14 +75,36 @@ impl Engine {
             return Ok(());
         };
         let horizon = self.world.now() + CLOCK_SLACK;
-        let due = (event
-            .deliveries
-            .iter()
-            .filter(|it| only.is_none_or(|only| *only == it.endpoint)))
-        .filter_map(|it| {
-            Some(self.deliver_to(&event, &it.endpoint, it.due.filter(|due| *due <= horizon)?))
-        });
-        join_all(due).await.into_iter().collect()
+        let take_up = async |delivery: &Delivery| match (delivery.due, delivery.looks_at) {
+            _ if only.is_some_and(|only| *only != delivery.endpoint) => Ok(()),
+            (Some(due), _) if due <= horizon => {
+                self.deliver_to(&event, &delivery.endpoint, due).await
+            }
+            (None, Some(at)) if at <= horizon => self.follow_case(&event, &delivery.endpoint).await,
+            _ => Ok(()),
+        };
+        join_all(event.deliveries.iter().map(take_up)).await.into_iter().collect()
+    }
+
+    /// Has a delivery that was given up follow its endpoint's case. The case is read after the
+    /// event, so a resolution that it shows was made after the delivery was given up.
+    async fn follow_case(&self, event: &Event, name: &EndpointName) -> Result<(), Error> {
+        self.transact(|mut tried| async move {
+            let mut event: Event =
+                tried.unit.fetch(&event.key()).await?.unwrap_or_else(|| event.clone());
+            let case: Option<Case> =
+                tried.unit.fetch(&Key::case(&Case::id_for_endpoint(name))).await?;
+            let job = deliver_job(&event, name);
+            if let Some(delivery) =
+                event.deliveries.iter_mut().find(|it| it.endpoint == *name && it.looks_at.is_some())
+            {
+                delivery.follow(case.as_ref(), tried.now);
+                tried.then.work.extend(delivery.due.map(|due| (job, due)));
+                tried.unit.put(&event);
+            }
+            Ok((tried, ()))
+        })
+        .await
     }
 
     async fn deliver_to(

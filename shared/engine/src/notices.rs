@@ -7,8 +7,8 @@ use futures::{
     future::{BoxFuture, try_join_all},
 };
 use paidonce_domain::{
-    Books, CaseKind, EventType, Fact, Input, Link, LinkKey, Meaning, Notice, NoticeKey, Question,
-    Raw, Refusal, Road, Source, Trade, Verdict, decide,
+    Books, CaseKind, EventType, Fact, Input, Link, LinkKey, Meaning, Notice, NoticeKey, OrderId,
+    Question, Raw, Refusal, Road, Source, Trade, Verdict, decide,
 };
 use paidonce_store::{Job, Key, StoreError};
 
@@ -216,6 +216,15 @@ impl Engine {
                 }
             }
             Ok((tried, ()))
+        })
+        .await
+    }
+
+    /// The order that a notice goes to, as things stand.
+    pub(crate) async fn route(&self, notice: &Notice) -> Result<Option<OrderId>, Error> {
+        self.transact(|mut tried| async move {
+            let links = tried.links(&notice.link_keys()).await?;
+            Ok((tried, notice.route(&links, &self.config.policy)))
         })
         .await
     }

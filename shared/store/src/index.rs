@@ -4,7 +4,6 @@
 //! and then throttles the table itself. Both lag, so they hold keys only, and whoever uses an
 //! entry reads the item again.
 
-use aws_sdk_dynamodb::types::Select;
 use jiff::Timestamp;
 use paidonce_domain::{digest, word};
 use serde::Serialize;
@@ -20,7 +19,7 @@ use crate::{
 /// Each notice enters and leaves the index once, so this carries 16,000 notices a second.
 pub const DUE_SHARDS: u8 = 32;
 const LIST_SHARDS: u8 = 8;
-const COUNTED_PER_SHARD_MAX: i32 = 1000;
+const COUNTED_PER_SHARD_MAX: u16 = 1000;
 const DUE_PAGE_ENTRIES: i32 = 100;
 
 /// A kind of unfinished work. Each has its own shards, so that a backlog of one starves no other.
@@ -144,16 +143,15 @@ impl Table {
 
     /// How many entries a list has, counting up to some thousands and no further.
     pub async fn count(&self, list: List) -> Result<i64, StoreError> {
-        let count = async |shard| {
+        let entries = |shard| {
             let query = (self.client.query().table_name(&self.name).index_name(LIST_INDEX))
                 .key_condition_expression(format!("{LIST_KEY} = :key"))
                 .expression_attribute_values(":key", text(partition(list, shard)))
-                .select(Select::Count)
-                .limit(COUNTED_PER_SHARD_MAX);
-            let page = Box::pin(query.send()).await.map_err(|error| StoreError::of(&error))?;
-            Ok::<_, StoreError>(i64::from(page.count))
+                .limit(COUNTED_PER_SHARD_MAX.into());
+            collect(query, COUNTED_PER_SHARD_MAX.into())
         };
-        Ok(futures::future::try_join_all((0..LIST_SHARDS).map(count)).await?.iter().sum())
+        let shards = futures::future::try_join_all((0..LIST_SHARDS).map(entries)).await?;
+        Ok(shards.iter().map(Vec::len).sum::<usize>().try_into().unwrap_or(i64::MAX))
     }
 
     /// Up to `limit` records of a list that come after the position `after`.

@@ -2,10 +2,10 @@
 
 use jiff::SignedDuration;
 
-use super::Draft;
+use super::{About, Draft};
 use crate::{
-    AccountName, Books, Call, CallOutcome, Case, CaseKind, Currency, Policy, Question, Reference,
-    Refund, RefundNumber, RefundOrigin, RefundStatus, Refusal, Task, next_try,
+    AccountName, Books, Call, CallOutcome, Case, CaseKind, Currency, EventType, Hold, Policy,
+    Question, Reference, Refund, RefundNumber, RefundOrigin, RefundStatus, Refusal, Task, next_try,
 };
 
 /// How long a started call is left alone. It outlasts the requests that one try can make.
@@ -47,7 +47,7 @@ impl Books {
     }
 
     /// Whether something in the books stays undecided until this question has another answer.
-    fn waits_for(&self, question: &Question) -> bool {
+    pub fn waits_for(&self, question: &Question) -> bool {
         let is_pending = |refund: &Refund| refund.status == RefundStatus::Pending;
         match question {
             Question::Payment(id) => {
@@ -153,6 +153,7 @@ impl Draft<'_> {
                 call.bad_answers = 0;
                 None
             }
+            CallOutcome::Elsewhere => return self.give_up_hold(&call),
             CallOutcome::Outage(error) => Some(error.as_str()),
             CallOutcome::Refused(error) | CallOutcome::BadAnswer(error) => {
                 call.bad_answers += 1;
@@ -189,6 +190,14 @@ impl Draft<'_> {
         if goes_on {
             call.due = next_try(call.since, self.now);
             self.books.calls.insert(index, call);
+        }
+    }
+
+    fn give_up_hold(&mut self, call: &Call) {
+        let is_it =
+            |hold: &&mut Hold| call.task == Task::Ask(Question::Payment(hold.payment_id.clone()));
+        if self.books.holds.iter_mut().find(is_it).and_then(|hold| hold.since.take()).is_some() {
+            self.tell(EventType::PaymentFailed, About::Order);
         }
     }
 
