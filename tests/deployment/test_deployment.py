@@ -106,10 +106,11 @@ class Deployment(unittest.TestCase):
 
         settings = tomllib.loads(config.read_text())
         api_key = settings["api_keys"][0]["key"]
+        wx, cards = settings["accounts"]["wx"], settings["accounts"]["cards"]
         stack.run("terraform", "-chdir=tests/deployment", "refresh", *stack.terraform_options())
         for text in [(stack.folder / "state").read_text(), *logs.values()]:
-            self.assertNotIn(api_key, text)
-            self.assertNotIn(settings["accounts"]["wx"]["api_v3_key"], text)
+            for secret in [api_key, wx["api_v3_key"], *cards["webhook_secrets"]]:
+                self.assertNotIn(secret, text)
         read = stack.aws("secretsmanager").get_secret_value
         self.assertIn(api_key, read(SecretId="paidonce/config/full")["SecretString"])
         self.assertNotIn(api_key, read(SecretId="paidonce/config/verify")["SecretString"])

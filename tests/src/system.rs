@@ -4,23 +4,20 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::join_all};
 use jiff::Timestamp;
-use lambda_http::RequestExt;
-use paidonce::local::{Emulators, Identity, schema};
+use paidonce::local::Identity;
 use paidonce_engine::{
     Clock, Engine, Live, Pass, World,
     config::{Bundle, Config, Scope, Sources},
 };
 use paidonce_sandbox::{Notice, Sandbox};
-use paidonce_store::{ConfigSecret, Queues, Table};
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
-use tower::ServiceExt;
 
-use crate::{Cloud, Network};
+use crate::{
+    Cloud, NOWHERE, Network, QueueName, Weather, api_request, ask_api, invoke, post_to_webhook,
+};
 
-/// Nothing listens here, and no socket is ever opened to it.
-const NOWHERE: &str = "http://127.0.0.1:9";
 /// A system that has not gone quiet after this many rounds never will.
 const ROUNDS_MAX: usize = 2000;
 
@@ -91,19 +88,14 @@ impl Functions {
     /// With `config`, they run on that. Without, they follow the secrets that were pushed.
     async fn start(config: Option<&str>, cloud: &Cloud, world: &World) -> Self {
         let start = async |role, scope, secret: &str| {
-            let (aws, cloud) =
-                (Emulators::aws(NOWHERE.into(), NOWHERE.into()), cloud.as_role(role));
-            let table =
-                Table::new(aws.dynamodb().http_client(cloud.clone()).build(), schema::TABLE);
-            let [notices, work] =
-                [schema::NOTICE_QUEUE, schema::WORK_QUEUE].map(|name| format!("{NOWHERE}/{name}"));
-            let queues = Queues::new(aws.sqs().http_client(cloud.clone()).build(), notices, work);
+            let (table, queues) = cloud.store(role);
             if let Some(text) = config {
                 let config = Config::parse_bundled(text, scope).unwrap();
                 return Engine::new(config, table, queues, world.clone()).into();
             }
-            let secret = ConfigSecret::new(aws.secrets().http_client(cloud).build(), secret.into());
-            Live::following(secret, scope, table, queues, world.clone()).await.unwrap()
+            Live::following(cloud.secret(role, secret), scope, table, queues, world.clone())
+                .await
+                .unwrap()
         };
         Self {
             webhook: start("webhook", Scope::Verify, "verify").await,
@@ -118,7 +110,7 @@ impl Functions {
 /// The handlers catch panics, so a call that a role forbids is reported here instead.
 impl Drop for System {
     fn drop(&mut self) {
-        let denied = std::mem::take(&mut self.cloud.state().denied);
+        let denied = self.cloud.take_denials();
         assert!(
             denied.is_empty() || std::thread::panicking(),
             "infra/permissions.json: {denied:?}"
@@ -139,12 +131,13 @@ impl System {
 
     /// A system that differs from the usual one.
     pub async fn with(setup: Setup) -> Self {
-        let (identity, cloud, started) = (identity(), Cloud::new(setup.seed), Instant::now());
+        let (identity, started) = (identity(), Instant::now());
         let clock: Clock = Arc::new(move || setup.start + started.elapsed());
         let sandbox =
             Sandbox::new(&identity.sandbox, &format!("{NOWHERE}/sandbox"), Arc::clone(&clock));
         let sandbox = Arc::new(sandbox.unwrap());
         let network = Arc::new(Network::new(Arc::clone(&sandbox), Arc::clone(&clock)));
+        let cloud = Cloud::new(Arc::new(Weather::calm(setup.seed)), Arc::clone(&clock)).await;
         let world = World::new(clock, setup.seed, network.clone());
         let mut accounts = sandbox.accounts(setup.calls);
         if let Some(prefix) = setup.order_prefix {
@@ -153,10 +146,6 @@ impl System {
         }
         let usual = identity.config(&accounts, Some(&format!("{NOWHERE}/shop")));
         let config = format!("{}\n{usual}\n{}", setup.settings, setup.tables);
-        let aws =
-            Emulators::aws(NOWHERE.into(), NOWHERE.into()).dynamodb().http_client(cloud.clone());
-        schema::create_table(&aws_sdk_dynamodb::Client::from_conf(aws.build())).await.unwrap();
-        cloud.take_calls();
         let functions = Functions::start(Some(&config), &cloud, &world).await;
         let (router, api_key) = (paidonce_api::router(functions.api.clone()), identity.api_key);
         Self { cloud, network, sandbox, config, functions, router, world, api_key }
@@ -190,23 +179,9 @@ impl System {
         self.world.now()
     }
 
-    /// Runs one invocation. It gives nothing if a fault kills it.
-    async fn invoke<T>(&self, invocation: impl Future<Output = T>) -> Option<T> {
-        tokio::select! {
-            biased;
-            () = self.cloud.death.notified() => None,
-            output = invocation => Some(output),
-        }
-    }
-
     /// Sends the API any request. If the function dies, the status is API Gateway's 502.
     pub async fn request(&self, request: http::Request<String>) -> (u16, Value) {
-        let Some(Ok(response)) = self.invoke(self.router.clone().oneshot(request)).await else {
-            return (502, Value::Null);
-        };
-        let status = response.status().as_u16();
-        let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap();
-        (status, serde_json::from_slice(&body).unwrap_or_default())
+        invoke("api", ask_api(&self.router, request)).await.unwrap_or((502, Value::Null))
     }
 
     /// Calls the API as the admin. `call` is such as `PUT /v1/orders/a`; a null body is none.
@@ -221,23 +196,13 @@ impl System {
 
     /// Calls the API with any key and body.
     pub async fn call_as(&self, key: &str, call: &str, body: String) -> (u16, Value) {
-        let (method, path) = call.split_once(' ').unwrap();
-        let request = http::Request::builder().method(method).uri(path);
-        self.request(request.header("authorization", format!("Bearer {key}")).body(body).unwrap())
-            .await
+        self.request(api_request(key, call, body)).await
     }
 
     /// Posts anything to the webhook, and gives the reply's status and body.
     pub async fn post(&self, path: &str, headers: &[(&str, String)], body: &[u8]) -> (u16, String) {
-        let request = headers
-            .iter()
-            .fold(http::Request::post(path), |request, (name, value)| request.header(*name, value));
-        let request = request.body(body.to_vec().into()).unwrap().with_raw_http_path(path);
-        let response =
-            self.invoke(paidonce_webhook::handle(&self.functions.webhook, &request)).await;
-        response.map_or((502, String::new()), |response| {
-            (response.status().as_u16(), response.into_body())
-        })
+        let reply = post_to_webhook(&self.functions.webhook, path, headers, body);
+        invoke("webhook", reply).await.unwrap_or((502, String::new()))
     }
 
     /// Posts a notice, and says whether its channel would take the reply as success.
@@ -248,23 +213,21 @@ impl System {
 
     /// Has the processor and the courier take all that is ready. Returns whether anything was.
     async fn work_off_queues(&self) -> bool {
-        let mut batches = Vec::new();
-        batches.extend(
-            std::iter::from_fn(|| self.cloud.state().notices.receive()).map(|it| (true, it)),
-        );
-        batches
-            .extend(std::iter::from_fn(|| self.cloud.state().work.receive()).map(|it| (false, it)));
-        let run = async |(is_notices, event): &(bool, aws_lambda_events::sqs::SqsEvent)| {
-            let live =
-                if *is_notices { &self.functions.processor } else { &self.functions.courier };
-            let engine = live.engine().await;
-            let reply = match is_notices {
-                true => self.invoke(paidonce_processor::handle(&engine, event.clone())).await,
-                false => self.invoke(paidonce_courier::handle(&engine, event.clone())).await,
-            };
-            let mut state = self.cloud.state();
-            let queue = if *is_notices { &mut state.notices } else { &mut state.work };
-            reply.inspect(|reply| queue.finish(event, reply));
+        let take = |name| std::iter::from_fn(move || Some((name, self.cloud.receive(name)?)));
+        let batches: Vec<_> = take(QueueName::Notices).chain(take(QueueName::Work)).collect();
+        let run = async |(name, event): &(QueueName, aws_lambda_events::sqs::SqsEvent)| {
+            let Functions { processor, courier, .. } = &self.functions;
+            let reply = invoke("poller", async {
+                match name {
+                    QueueName::Notices => {
+                        paidonce_processor::handle(&*processor.engine().await, event.clone()).await
+                    }
+                    QueueName::Work => {
+                        paidonce_courier::handle(&*courier.engine().await, event.clone()).await
+                    }
+                }
+            });
+            reply.await.inspect(|reply| self.cloud.finish(*name, event, reply));
         };
         !join_all(batches.iter().map(run)).await.is_empty()
     }
@@ -299,7 +262,7 @@ impl System {
     /// Runs the scheduled reconciler once.
     pub async fn reconcile(&self) {
         let engine = self.functions.reconciler.engine().await;
-        self.invoke(paidonce_reconciler::handle(&engine)).await;
+        invoke("reconciler", paidonce_reconciler::handle(&engine)).await;
     }
 
     /// When a scheduled pass would next find something, which is at most once a minute.
@@ -326,10 +289,8 @@ impl System {
                 return;
             }
             let pass = self.next_pass(last_pass);
-            let (notices, work) = {
-                let state = self.cloud.state();
-                (state.notices.next_visible(), state.work.next_visible())
-            };
+            let [notices, work] =
+                [QueueName::Notices, QueueName::Work].map(|it| self.cloud.next_visible(it));
             sleep_until([pass, notices, work].into_iter().flatten().fold(end, Instant::min)).await;
             if pass.is_some_and(|at| at <= Instant::now()) {
                 last_pass = Some(Instant::now());

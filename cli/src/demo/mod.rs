@@ -28,6 +28,12 @@ pub struct Options {
 
 /// Runs the sale. It fails if the books are wrong.
 pub async fn run(options: &Options) -> Result<()> {
+    println!("A sale on stand-ins for the four channels, with embedded DynamoDB and SQS.\n");
+    run_on(Emulators::start(None).await?, options.orders).await
+}
+
+/// Runs the sale on these emulators.
+pub async fn run_on(emulators: Emulators, orders: u32) -> Result<()> {
     let started = Instant::now();
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}", listener.local_addr()?);
@@ -37,11 +43,9 @@ pub async fn run(options: &Options) -> Result<()> {
     let accounts =
         sandbox.accounts(true).replace("\nchannel = ", "\norder_prefix = \"demo_\"\nchannel = ");
     let configs = identity.configs(&accounts, Some(&shop.url))?;
-    let mut stack =
-        Stack::start(listener, Emulators::start(None).await?, configs, Some(Arc::clone(&sandbox)));
-    println!("A sale on stand-ins for the four channels, with embedded DynamoDB and SQS.\n");
+    let mut stack = Stack::start(listener, emulators, configs, Some(Arc::clone(&sandbox)));
     let forger = Identity::generate()?.sandbox(&url)?;
-    let sale = Sale::new(Client::new(&url, &identity.api_key)?, sandbox, forger, options.orders);
+    let sale = Sale::new(Client::new(&url, &identity.api_key)?, sandbox, forger, orders);
     let report = tokio::select! {
         error = stack.failure() => return Err(error),
         report = async { sale.run().await?; check::settle(&sale, &shop).await } => report?,

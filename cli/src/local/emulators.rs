@@ -76,7 +76,7 @@ impl Emulators {
                 .with_context(|| format!("cannot open {}", file.display()))?,
             None => Database::memory()?,
         };
-        let mut emulators = Self { aws: Self::aws(String::new(), String::new()), runtime: None };
+        let mut emulators = Self::unready();
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .thread_name("emulator")
             .enable_all()
@@ -86,14 +86,25 @@ impl Emulators {
         runtime.spawn(sweep_expired(database.clone()));
         runtime.spawn(dynoxide::server::serve_on(dynamodb, database));
         runtime.spawn(serve_sqs(sqs, sqs_port));
+        emulators.prepare(dynamodb_port, sqs_port).await
+    }
+
+    /// Uses an emulator of both that is listening on a port of loopback already.
+    pub async fn at(port: u16) -> Result<Self> {
+        Self::unready().prepare(port, port).await
+    }
+
+    fn unready() -> Self {
+        Self { aws: Self::aws(String::new(), String::new()), runtime: None }
+    }
+
+    async fn prepare(mut self, dynamodb_port: u16, sqs_port: u16) -> Result<Self> {
         let url = |port| format!("http://127.0.0.1:{port}");
-        emulators.aws = Self::aws(url(dynamodb_port), url(sqs_port));
-        schema::create_table(&aws_sdk_dynamodb::Client::from_conf(
-            emulators.aws.dynamodb().build(),
-        ))
-        .await?;
-        schema::create_queues(&aws_sdk_sqs::Client::from_conf(emulators.aws.sqs().build())).await?;
-        Ok(emulators)
+        self.aws = Self::aws(url(dynamodb_port), url(sqs_port));
+        schema::create_table(&aws_sdk_dynamodb::Client::from_conf(self.aws.dynamodb().build()))
+            .await?;
+        schema::create_queues(&aws_sdk_sqs::Client::from_conf(self.aws.sqs().build())).await?;
+        Ok(self)
     }
 
     /// AWS at these loopback addresses, with credentials that are good nowhere.

@@ -43,6 +43,17 @@ impl Identity {
             .with_context(|| format!("{} is damaged", path.display()))
     }
 
+    /// A telling piece of each secret that a configuration with these keys holds, to look for in
+    /// places where none may be.
+    pub fn secret_pieces(&self) -> Vec<String> {
+        let all = self
+            .sandbox
+            .merchant_secrets()
+            .into_iter()
+            .chain([&self.api_key, &self.endpoint_secret]);
+        all.map(|secret| secret[secret.len() - 20..secret.len() - 4].to_owned()).collect()
+    }
+
     /// A configuration with these keys, `accounts` and perhaps an endpoint.
     pub fn config(&self, accounts: &str, endpoint: Option<&str>) -> String {
         let Self { api_key, endpoint_secret, .. } = self;

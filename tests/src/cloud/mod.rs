@@ -1,7 +1,16 @@
 //! AWS without sockets: an HTTP client for the SDK that answers from memory.
 //!
 //! Every call takes a few virtual milliseconds, so concurrent handlers really interleave, and a
-//! transaction holds its items for a while, so overlapping ones conflict as they do on AWS.
+//! transaction holds its items for a while, so overlapping ones conflict as they do on AWS. All
+//! other faults come from a test's hook or from the [`Weather`].
+
+mod call;
+mod engine;
+mod indexes;
+mod queue;
+mod reads;
+mod roles;
+mod writes;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,40 +26,26 @@ use aws_smithy_runtime_api::client::{
     orchestrator::{HttpRequest, HttpResponse},
     runtime_components::RuntimeComponents,
 };
-use dynoxide::Database;
-use paidonce::local::schema::TABLE;
-use paidonce_domain::digest;
-use serde_json::{Value, json};
-use tokio::{sync::Notify, time::sleep};
-
-use crate::{
-    queue::Queue,
-    roles::{self, Grant},
+use jiff::Timestamp;
+use paidonce::local::{
+    Emulators,
+    schema::{self, TABLE},
 };
+use paidonce_domain::digest;
+use paidonce_engine::Clock;
+use paidonce_store::{ConfigSecret, Queues, Table};
+use serde_json::{Value, json};
+use tokio::time::sleep;
 
-const TRANSACTION_HOLD: Duration = Duration::from_millis(20);
-
-/// One call to AWS, as the hook and the log see it.
-#[derive(Debug, Clone)]
-pub struct AwsCall {
-    /// Such as `PutItem` or `SendMessage`.
-    pub operation: String,
-    /// The request.
-    pub body: Value,
-}
-
-impl AwsCall {
-    /// The partition and sort keys of the items that it writes.
-    pub fn written_keys(&self) -> Vec<(String, String)> {
-        let actions = self.body["TransactItems"].as_array().into_iter().flatten();
-        let items = actions
-            .flat_map(|it| [&it["Put"]["Item"], &it["Update"]["Key"]])
-            .chain([&self.body["Item"]]);
-        items
-            .filter_map(|it| Some((it["pk"]["S"].as_str()?.into(), it["sk"]["S"].as_str()?.into())))
-            .collect()
-    }
-}
+pub use self::{call::AwsCall, queue::QueueName, writes::PARTITIONS};
+use self::{
+    call::{Answer, ItemKey, error},
+    engine::Engine,
+    indexes::Indexes,
+    queue::Queue,
+    roles::Grant,
+};
+use crate::{NOWHERE, Trouble, Weather, current_invocation, die};
 
 /// What happens to a call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,6 +60,8 @@ pub enum Fault {
     Invalid,
     /// It has its effect, but no answer ever comes.
     LoseAnswer,
+    /// No answer ever comes, and it has its effect seconds after the caller has given up.
+    Late,
     /// The function dies before the call has any effect.
     DieBefore,
     /// The function dies after the call has had its effect.
@@ -73,26 +70,29 @@ pub enum Fault {
 
 type Hook = Box<dyn FnMut(&AwsCall) -> Fault + Send>;
 
-#[derive(Default)]
-pub(crate) struct State {
-    pub notices: Queue,
-    pub work: Queue,
+struct State {
+    queues: [Queue; 2],
+    indexes: Indexes,
+    /// The items of running transactions.
+    held: BTreeSet<ItemKey>,
+    /// Those that are committed, as readers still see them.
+    unshown: BTreeMap<ItemKey, Option<Value>>,
+    /// The items with a TTL, by the second in which they are deleted.
+    expiring: BTreeSet<(i64, ItemKey)>,
+    secrets: BTreeMap<String, String>,
     hook: Option<Hook>,
     log: Vec<AwsCall>,
-    held: BTreeSet<(String, String)>,
-    conflicts: usize,
-    latency: fastrand::Rng,
-    secrets: BTreeMap<String, String>,
     used: BTreeSet<Grant>,
-    pub denied: Vec<String>,
+    denied: Vec<String>,
 }
 
-/// DynamoDB and SQS.
+/// DynamoDB, SQS and Secrets Manager.
 #[derive(Clone)]
 pub struct Cloud {
-    database: Database,
+    engine: Arc<Engine>,
     state: Arc<Mutex<State>>,
-    pub(crate) death: Arc<Notify>,
+    weather: Arc<Weather>,
+    clock: Clock,
     /// The function whose role its calls are held to.
     role: Option<&'static str>,
 }
@@ -103,42 +103,54 @@ impl fmt::Debug for Cloud {
     }
 }
 
-/// Lets go of a transaction's items, even if its caller dies meanwhile.
-struct Hold<'a>(&'a Cloud, Vec<(String, String)>);
-
-impl Drop for Hold<'_> {
-    fn drop(&mut self) {
-        self.0.state().held.retain(|key| !self.1.contains(key));
-    }
-}
-
-fn error(status: u16, code: &str) -> (u16, String) {
-    (status, json!({ "__type": code, "message": "injected" }).to_string())
-}
-
 impl Cloud {
-    pub(crate) fn new(seed: u64) -> Self {
-        let state = State { latency: fastrand::Rng::with_seed(seed), ..State::default() };
-        Self {
-            database: Database::memory().unwrap(),
-            state: Arc::new(Mutex::new(state)),
-            death: Arc::default(),
-            role: None,
-        }
+    /// A cloud with an empty table.
+    pub async fn new(weather: Arc<Weather>, clock: Clock) -> Self {
+        let (indexes, held, unshown, expiring, secrets, hook, log, used, denied) =
+            Default::default();
+        let queues = [Queue::new(&weather), Queue::new(&weather)];
+        let state =
+            State { queues, indexes, held, unshown, expiring, secrets, hook, log, used, denied };
+        let (engine, state) = (Arc::new(Engine::new()), Arc::new(Mutex::new(state)));
+        let cloud = Self { engine, state, weather, clock, role: None };
+        let aws =
+            Emulators::aws(NOWHERE.into(), NOWHERE.into()).dynamodb().http_client(cloud.clone());
+        schema::create_table(&aws_sdk_dynamodb::Client::from_conf(aws.build())).await.unwrap();
+        cloud.take_calls();
+        cloud
     }
 
-    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
     }
 
-    /// The same cloud as one function sees it. A call that its role does not allow fails the test.
-    pub(crate) fn as_role(&self, role: &'static str) -> Self {
+    fn as_role(&self, role: &'static str) -> Self {
         Self { role: Some(role), ..self.clone() }
+    }
+
+    /// The shipped store, as one function has it. Its calls are held to that function's role.
+    pub fn store(&self, role: &'static str) -> (Table, Queues) {
+        let aws = Emulators::aws(NOWHERE.into(), NOWHERE.into());
+        let table = Table::new(aws.dynamodb().http_client(self.as_role(role)).build(), TABLE);
+        let [notices, work] =
+            [schema::NOTICE_QUEUE, schema::WORK_QUEUE].map(|name| format!("{NOWHERE}/{name}"));
+        (table, Queues::new(aws.sqs().http_client(self.as_role(role)).build(), notices, work))
+    }
+
+    /// A secret, as one function reads it.
+    pub fn secret(&self, role: &'static str, id: &str) -> ConfigSecret {
+        let aws = Emulators::aws(NOWHERE.into(), NOWHERE.into());
+        ConfigSecret::new(aws.secrets().http_client(self.as_role(role)).build(), id.into())
     }
 
     /// The grants of the functions' roles that no call has needed yet.
     pub fn unused_grants(&self) -> Vec<Grant> {
         roles::grants().difference(&self.state().used).cloned().collect()
+    }
+
+    /// The calls that a function's role does not allow, since this was last asked.
+    pub fn take_denials(&self) -> Vec<String> {
+        std::mem::take(&mut self.state().denied)
     }
 
     /// Gives a secret a new version.
@@ -151,34 +163,35 @@ impl Cloud {
         self.state().hook = Some(Box::new(hook));
     }
 
-    /// Ends all faults.
+    /// Ends the hook's faults.
     pub fn heal(&self) {
         self.state().hook = None;
     }
 
-    /// The calls made since this was last asked.
+    /// The calls made since this was last asked. A simulation keeps none.
     pub fn take_calls(&self) -> Vec<AwsCall> {
         std::mem::take(&mut self.state().log)
     }
 
     /// How many writes have met another transaction.
-    pub fn conflicts(&self) -> usize {
-        self.state().conflicts
+    pub fn conflicts(&self) -> u64 {
+        let tally = self.weather.tally();
+        [Trouble::Conflict, Trouble::PutMeetsTransaction]
+            .iter()
+            .filter_map(|it| tally.get(it))
+            .sum()
     }
 
-    /// Loses every message in both queues.
-    pub fn purge_queues(&self) {
-        let mut state = self.state();
-        state.notices.purge();
-        state.work.purge();
+    /// The earliest time at which the due index may show work.
+    pub fn first_due(&self) -> Option<Timestamp> {
+        Timestamp::from_millisecond(self.state().indexes.first_due()?).ok()
     }
 
     /// Every stored item, in DynamoDB's JSON.
     pub fn items(&self) -> Vec<Value> {
         let (mut items, mut request) = (Vec::new(), json!({ "TableName": TABLE }));
         loop {
-            let mut page: Value =
-                serde_json::from_str(&self.dynamodb("Scan", &request).unwrap()).unwrap();
+            let mut page = self.engine.run("Scan", &request).unwrap();
             items.append(page["Items"].as_array_mut().unwrap());
             match page["LastEvaluatedKey"].take() {
                 Value::Null => return items,
@@ -189,100 +202,88 @@ impl Cloud {
 
     /// Stores an item behind the product's back.
     pub fn put_item(&self, item: &Value) {
-        self.dynamodb("PutItem", &json!({ "TableName": TABLE, "Item": item })).unwrap();
+        self.engine.run("PutItem", &json!({ "TableName": TABLE, "Item": item })).unwrap();
     }
 
-    fn dynamodb(&self, operation: &str, body: &Value) -> dynoxide::Result<String> {
-        macro_rules! dispatch {
-            ($($name:literal => $method:ident),*) => {
-                match operation {
-                    $($name => {
-                        let request = serde_json::from_str(&body.to_string()).unwrap();
-                        Ok(serde_json::to_string(&self.database.$method(request)?).unwrap())
-                    })*
-                    other => panic!("the harness has no {other}"),
+    async fn perform(&self, call: &AwsCall) -> Answer {
+        self.sweep_expired();
+        match call.operation.as_str() {
+            "GetSecretValue" => {
+                match self.state().secrets.get(call.body["SecretId"].as_str().unwrap()) {
+                    Some(text) => Ok(json!({ "VersionId": digest(&[text]), "SecretString": text })),
+                    None => error(400, "ResourceNotFoundException"),
                 }
-            };
-        }
-        dispatch!(
-            "CreateTable" => create_table, "UpdateTimeToLive" => update_time_to_live,
-            "PutItem" => put_item, "BatchGetItem" => batch_get_item, "Query" => query,
-            "Scan" => scan,
-            "TransactWriteItems" => transact_write_items
-        )
-    }
-
-    async fn perform(&self, call: &AwsCall) -> (u16, String) {
-        if let Some(id) = call.body["SecretId"].as_str() {
-            let text = self.state().secrets.get(id).cloned();
-            let found = |text| json!({ "VersionId": digest(&[&text]), "SecretString": text });
-            return text.map_or(error(400, "ResourceNotFoundException"), |it| {
-                (200, found(it).to_string())
-            });
-        }
-        if call.operation == "SendMessage" {
-            let mut state = self.state();
-            let is_fifo = call.body["QueueUrl"].as_str().unwrap().ends_with(".fifo");
-            if is_fifo { &mut state.notices } else { &mut state.work }.send(&call.body);
-            return (200, "{}".into());
-        }
-        let (keys, is_transaction) = (call.written_keys(), call.operation == "TransactWriteItems");
-        let overlaps: Vec<bool> = keys.iter().map(|key| self.state().held.contains(key)).collect();
-        if overlaps.contains(&true) {
-            self.state().conflicts += 1;
-            let reason = |overlaps: &bool| {
-                json!({
-                    "Code": if *overlaps { "TransactionConflict" } else { "None" },
-                })
-            };
-            let reasons: Vec<Value> = overlaps.iter().map(reason).collect();
-            let cancelled =
-                json!({ "__type": "TransactionCanceledException", "CancellationReasons": reasons });
-            return if is_transaction {
-                (400, cancelled.to_string())
-            } else {
-                error(400, "TransactionConflictException")
-            };
-        }
-        if is_transaction {
-            self.state().held.extend(keys.clone());
-            let _hold = Hold(self, keys);
-            sleep(TRANSACTION_HOLD).await;
-        }
-        match self.dynamodb(&call.operation, &call.body) {
-            Ok(body) => (200, body),
-            Err(error) => (error.status_code(), error.to_json()),
-        }
-    }
-
-    async fn travel(&self) {
-        let milliseconds = self.state().latency.u64(1..=4);
-        sleep(Duration::from_millis(milliseconds)).await;
-    }
-
-    async fn answer(&self, call: AwsCall) -> (u16, String) {
-        let fault = self.state().hook.as_mut().map_or(Fault::None, |hook| hook(&call));
-        self.state().log.push(call.clone());
-        if let Some(role) = self.role {
-            match roles::authorize(role, &call) {
-                Ok(grants) => self.state().used.extend(grants),
-                Err(denial) => self.state().denied.push(denial),
             }
+            "SendMessage" => self.send_message(&call.body),
+            _ if self.weather.meets_spell(Trouble::TableOutage, 0) => {
+                error(503, "ServiceUnavailable")
+            }
+            "PutItem" => self.put(call),
+            "TransactWriteItems" => self.transact(call).await,
+            "BatchGetItem" => self.read_batch(call).await,
+            "Query" => self.query(call),
+            other => self.engine.run(other, &call.body),
         }
-        self.travel().await;
+    }
+
+    fn travel_time(&self) -> Duration {
+        self.weather.span(if self.weather.strikes(Trouble::SlowCall) { 20..=1500 } else { 1..=4 })
+    }
+
+    fn fate(&self, call: &AwsCall) -> Fault {
+        if let Some(hook) = &mut self.state().hook {
+            return hook(call);
+        }
+        // A pass reads 128 shards at once. At the usual odds none would ever live to its end.
+        let is_spared = call.body["IndexName"] == "due" && !self.weather.one_in(16);
+        let fates = [
+            (Trouble::DeathBefore, Fault::DieBefore, !is_spared),
+            (Trouble::DeathAfter, Fault::DieAfter, !is_spared),
+            (Trouble::FailedCall, Fault::Fail, true),
+            (Trouble::LostAnswer, Fault::LoseAnswer, call.is_write()),
+            (Trouble::LateWrite, Fault::Late, call.is_write()),
+        ];
+        let struck = fates.iter().find(|(trouble, _, can)| *can && self.weather.strikes(*trouble));
+        struck.map_or(Fault::None, |(_, fault, _)| *fault)
+    }
+
+    /// Takes a call to AWS, and has it carried out there.
+    async fn carry_out(self, call: AwsCall, fault: Fault, caller: Arc<str>) -> Answer {
+        let is_late = fault == Fault::Late;
+        sleep(if is_late { self.weather.span(2000..=9000) } else { self.travel_time() }).await;
         let answer = match fault {
             Fault::Fail | Fault::DieBefore => error(500, "InternalServerError"),
             Fault::Throttle => error(400, "ThrottlingException"),
             Fault::Invalid => error(400, "ValidationException"),
-            Fault::None | Fault::LoseAnswer | Fault::DieAfter => self.perform(&call).await,
+            _ => self.perform(&call).await,
         };
-        if matches!(fault, Fault::DieBefore | Fault::DieAfter) {
-            self.death.notify_waiters();
+        if !call.body["IndexName"].is_string() {
+            let failure = answer.as_ref().err().and_then(|(_, body)| body["__type"].as_str());
+            let outcome = failure.and_then(|it| it.rsplit('#').next()).unwrap_or("ok");
+            let fault = if fault == Fault::None { String::new() } else { format!(" [{fault:?}]") };
+            self.weather.record(format_args!("    {caller} {call} -> {outcome}{fault}"));
         }
-        if matches!(fault, Fault::DieBefore | Fault::DieAfter | Fault::LoseAnswer) {
-            std::future::pending::<()>().await;
+        answer
+    }
+
+    async fn answer(&self, call: AwsCall) -> Answer {
+        let fault = self.fate(&call);
+        if !self.weather.is_simulated() {
+            self.state().log.push(call.clone());
         }
-        self.travel().await;
+        match self.role.map(|role| roles::authorize(role, &call)) {
+            Some(Ok(grants)) => self.state().used.extend(grants),
+            Some(Err(denial)) => self.state().denied.push(denial),
+            None => {}
+        }
+        // A request that has left goes on, whatever becomes of its caller.
+        let work = tokio::spawn(self.clone().carry_out(call, fault, current_invocation()));
+        let answer = work.await.unwrap();
+        match fault {
+            Fault::DieBefore | Fault::DieAfter => die().await,
+            Fault::LoseAnswer | Fault::Late => std::future::pending().await,
+            _ => sleep(self.travel_time()).await,
+        }
         answer
     }
 }
@@ -296,8 +297,12 @@ impl HttpConnector for Cloud {
         body.as_object_mut().unwrap().remove("ClientRequestToken");
         let cloud = self.clone();
         HttpConnectorFuture::new(async move {
-            let (status, body) = cloud.answer(AwsCall { operation, body }).await;
-            Ok(HttpResponse::new(status.try_into().unwrap(), body.into()))
+            let answer = cloud.answer(AwsCall { operation, body }).await;
+            let (status, body) = answer.map_or_else(|failure| failure, |body| (200, body));
+            Ok(HttpResponse::new(
+                status.try_into().unwrap(),
+                serde_json::to_vec(&body).unwrap().into(),
+            ))
         })
     }
 }

@@ -1,17 +1,32 @@
-//! A small model of SQS: groups, visibility, delays and the five-minute deduplication window.
+//! A model of SQS: groups, visibility, delays, the deduplication window and dead letters.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
     time::Duration,
 };
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
-use serde_json::Value;
-use tokio::time::Instant;
+use serde_json::{Value, json};
+use tokio::{sync::Notify, time::Instant};
 
-const VISIBILITY: Duration = Duration::from_secs(60);
+use super::{
+    Cloud,
+    call::{Answer, error},
+};
+use crate::{Trouble, Weather};
+
 const DEDUPLICATION_WINDOW: Duration = Duration::from_secs(300);
-const RECEIVES_MAX: u32 = 10;
+const BATCH_MESSAGES_MAX: usize = 10;
+
+/// One of the two queues.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum QueueName {
+    /// The FIFO queue.
+    Notices,
+    /// The work queue.
+    Work,
+}
 
 struct Message {
     id: String,
@@ -21,72 +36,132 @@ struct Message {
     receives: u32,
 }
 
-#[derive(Default)]
 pub struct Queue {
     messages: Vec<Message>,
     seen: BTreeMap<(String, String), Instant>,
     sent: u64,
+    visibility: Duration,
+    receives_max: u32,
+    changed: Arc<Notify>,
 }
 
 impl Queue {
-    /// Takes a `SendMessage` request.
-    pub fn send(&mut self, request: &Value) {
+    /// A storm also gets settings that are worse than the deployed ones: messages come again
+    /// while they are being worked on, and die young.
+    pub fn new(weather: &Weather) -> Self {
+        let (seconds, receives_max) = match weather.is_simulated() {
+            true => (weather.pick(&[5, 30, 180, 720]), weather.pick(&[1, 2, 10])),
+            false => (60, 10),
+        };
+        let (messages, seen, sent, changed) = Default::default();
+        Self {
+            messages,
+            seen,
+            sent,
+            visibility: Duration::from_secs(seconds),
+            receives_max,
+            changed,
+        }
+    }
+
+    fn send(&mut self, request: &Value, weather: &Weather) {
         let (now, text) = (Instant::now(), |name| request[name].as_str().map(String::from));
         let group = text("MessageGroupId");
         if let Some(key) = group.clone().zip(text("MessageDeduplicationId")) {
-            if self.seen.get(&key).is_some_and(|at| now < *at + DEDUPLICATION_WINDOW) {
+            let is_seen = self.seen.get(&key).is_some_and(|at| now < *at + DEDUPLICATION_WINDOW);
+            if weather.count_if(Trouble::Deduplicated, is_seen) {
                 return;
             }
             self.seen.insert(key, now);
         }
-        self.sent += 1;
+        let body = text("MessageBody").unwrap();
+        if weather.strikes(Trouble::LostMessage) {
+            return weather.record(format_args!("the queue loses {body}"));
+        }
         let visible_at = now + Duration::from_secs(request["DelaySeconds"].as_u64().unwrap_or(0));
-        let (id, body) = (self.sent.to_string(), text("MessageBody").unwrap());
-        self.messages.push(Message { id, body, group, visible_at, receives: 0 });
+        for _ in 0..=u8::from(weather.strikes(Trouble::RepeatedMessage)) {
+            self.sent += 1;
+            let (id, body, group) = (self.sent.to_string(), body.clone(), group.clone());
+            self.messages.push(Message { id, body, group, visible_at, receives: 0 });
+        }
+        self.changed.notify_one();
     }
 
-    /// Up to ten messages. A group that has one in flight gives no more.
-    pub fn receive(&mut self) -> Option<SqsEvent> {
-        let (now, mut blocked, mut event) = (Instant::now(), BTreeSet::new(), SqsEvent::default());
-        self.messages.retain(|message| message.receives < RECEIVES_MAX || message.visible_at > now);
+    /// A group that has a message in flight gives no more.
+    fn receive(&mut self, weather: &Weather) -> Option<SqsEvent> {
+        let (now, mut event) = (Instant::now(), SqsEvent::default());
+        self.messages.retain(|message| {
+            let is_dead = message.receives >= self.receives_max && message.visible_at <= now;
+            !weather.count_if(Trouble::DeadLetter, is_dead)
+        });
+        let (mut blocked, mut taken) = (BTreeSet::new(), BTreeSet::new());
         for message in &mut self.messages {
+            let is_free = message.group.as_ref().is_none_or(|it| !blocked.contains(it));
             if message.visible_at > now {
                 blocked.extend(message.group.clone());
-            } else if event.records.len() < 10
-                && message.group.as_ref().is_none_or(|it| !blocked.contains(it))
-            {
-                (message.visible_at, message.receives) = (now + VISIBILITY, message.receives + 1);
+            } else if is_free && event.records.len() < BATCH_MESSAGES_MAX {
+                (message.visible_at, message.receives) =
+                    (now + self.visibility, message.receives + 1);
                 let mut record = SqsMessage::default();
-                (record.message_id, record.body) =
-                    (Some(message.id.clone()), Some(message.body.clone()));
-                record
-                    .attributes
-                    .extend(message.group.clone().map(|it| ("MessageGroupId".into(), it)));
+                record.message_id = Some(message.id.clone());
+                record.body = Some(message.body.clone());
+                if let Some(group) = &message.group {
+                    weather.count_if(Trouble::GroupInBatch, !taken.insert(group.clone()));
+                    record.attributes.insert("MessageGroupId".into(), group.clone());
+                }
                 event.records.push(record);
             }
         }
         (!event.records.is_empty()).then_some(event)
     }
+}
+
+impl Cloud {
+    pub(super) fn send_message(&self, request: &Value) -> Answer {
+        let is_fifo = request["QueueUrl"].as_str().unwrap().ends_with(".fifo");
+        let name = if is_fifo { QueueName::Notices } else { QueueName::Work };
+        if self.weather.meets_spell(Trouble::QueueOutage, name as u8) {
+            return error(503, "ServiceUnavailable");
+        }
+        self.state().queues[name as usize].send(request, &self.weather);
+        Ok(json!({}))
+    }
+
+    /// Takes a batch, as Lambda's poller does.
+    pub fn receive(&self, name: QueueName) -> Option<SqsEvent> {
+        self.state().queues[name as usize].receive(&self.weather)
+    }
 
     /// Deletes the messages of a batch that its reply does not list.
-    pub fn finish(&mut self, event: &SqsEvent, reply: &SqsBatchResponse) {
-        let was_in_batch =
-            |id: &String| event.records.iter().any(|it| it.message_id.as_ref() == Some(id));
-        let has_failed =
-            |id: &String| reply.batch_item_failures.iter().any(|it| it.item_identifier == *id);
-        self.messages.retain(|message| !was_in_batch(&message.id) || has_failed(&message.id));
+    pub fn finish(&self, name: QueueName, event: &SqsEvent, reply: &SqsBatchResponse) {
+        let was_in_batch = |id| event.records.iter().any(|it| it.message_id.as_deref() == Some(id));
+        let has_failed = |id| reply.batch_item_failures.iter().any(|it| it.item_identifier == id);
+        let queue = &mut self.state().queues[name as usize];
+        let done: Vec<String> = (queue.messages.iter().map(|message| message.id.as_str()))
+            .filter(|id| was_in_batch(id) && !has_failed(*id))
+            .map(Into::into)
+            .collect();
+        queue.messages.retain(|message| !done.contains(&message.id));
+        queue.changed.notify_one();
     }
 
     /// When a message that is hidden now next shows.
-    pub fn next_visible(&self) -> Option<Instant> {
-        self.messages
-            .iter()
-            .map(|message| message.visible_at)
-            .filter(|at| *at > Instant::now())
-            .min()
+    pub fn next_visible(&self, name: QueueName) -> Option<Instant> {
+        let queue = &self.state().queues[name as usize];
+        queue.messages.iter().map(|it| it.visible_at).filter(|at| *at > Instant::now()).min()
     }
 
-    pub fn purge(&mut self) {
-        self.messages.clear();
+    /// Waits until the queue may have more to give.
+    pub async fn wait_for(&self, name: QueueName) {
+        let changed = Arc::clone(&self.state().queues[name as usize].changed);
+        match self.next_visible(name) {
+            Some(at) => drop(tokio::time::timeout_at(at, changed.notified()).await),
+            None => changed.notified().await,
+        }
+    }
+
+    /// Loses every message in both queues.
+    pub fn purge_queues(&self) {
+        self.state().queues.iter_mut().for_each(|queue| queue.messages.clear());
     }
 }

@@ -10,7 +10,8 @@ use crate::AwsCall;
 pub type Grant = [String; 3];
 
 pub fn grants() -> BTreeSet<Grant> {
-    let roles: Value = serde_json::from_str(include_str!("../../infra/permissions.json")).unwrap();
+    let roles: Value =
+        serde_json::from_str(include_str!("../../../infra/permissions.json")).unwrap();
     let mut grants = BTreeSet::new();
     for (role, resources) in roles.as_object().unwrap() {
         for (resource, actions) in resources.as_object().unwrap() {
@@ -37,10 +38,8 @@ fn needs(call: &AwsCall) -> Vec<(Vec<String>, String)> {
     if let Some(index) = body["IndexName"].as_str() {
         return one(format!("{index}_index"), "dynamodb");
     }
-    let read = body["RequestItems"]["paidonce"]["Keys"].as_array().into_iter().flatten();
-    let mut partitions: Vec<String> =
-        read.map(|key| key["pk"]["S"].as_str().unwrap().into()).collect();
-    partitions.extend(call.written_keys().into_iter().map(|key| key.0));
+    let keys = call.batch_keys().into_iter().chain(call.written_keys());
+    let partitions: Vec<String> = keys.map(|key| key.0).collect();
     let is_named = !partitions.is_empty() && partitions.iter().all(|it| it.starts_with("NAME#"));
     let resources =
         Vec::from_iter(["table".into()].into_iter().chain(is_named.then(|| "named_items".into())));

@@ -1,0 +1,14 @@
+//! What must hold of any input to a parser. The property tests and the fuzz targets both call it,
+//! and it panics when something does not hold.
+
+#![allow(clippy::unwrap_used)]
+
+mod books;
+mod notices;
+mod rig;
+
+pub use self::{
+    books::{Ledger, policy},
+    notices::{check_notice, check_signed, check_tampered, notice_inputs, samples},
+    rig::{NOW, Rig, styles},
+};

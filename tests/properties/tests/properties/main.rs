@@ -1,0 +1,10 @@
+//! Property tests, one file to a subject. Their seed is in `.cargo/config.toml`.
+
+#![allow(clippy::unwrap_used)]
+
+mod answers;
+mod edits;
+mod money;
+mod notices;
+mod requests;
+mod state_machine;

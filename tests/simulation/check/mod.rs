@@ -1,0 +1,220 @@
+//! The checker. It knows what the outside world saw, as JSON, and the rules as the manual states
+//! them. It imports no product crate and never looks into the table.
+
+mod events;
+mod payments;
+mod refunds;
+mod stock;
+
+use std::{fmt, time::Duration};
+
+use paidonce_sandbox::Trade;
+use serde_json::Value;
+
+use crate::seen::{Closing, Request, START, Seen, Shown};
+
+/// Marks a panic in the history.
+pub const PANIC: &str = "PANIC";
+
+pub struct Broken {
+    /// Such as `P2`.
+    promise: &'static str,
+    problem: String,
+    /// The ids to pick the history by.
+    pub about: Vec<String>,
+}
+
+impl fmt::Display for Broken {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} is broken: {}", self.promise, self.problem)
+    }
+}
+
+/// Notes a broken promise unless the condition holds.
+macro_rules! require {
+    ($checker:ident, $promise:literal, $about:expr, $holds:expr, $($problem:tt)*) => {
+        if !$holds {
+            $checker.fail($promise, $about, format!($($problem)*));
+        }
+    };
+}
+use require;
+
+struct Checker<'a> {
+    seen: &'a Seen,
+    closing: &'a Closing,
+    broken: Vec<Broken>,
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn number(value: &Value) -> i64 {
+    value.as_i64().unwrap_or_default()
+}
+
+fn each(list: &Value) -> impl Iterator<Item = &Value> + Clone {
+    list.as_array().into_iter().flatten()
+}
+
+fn total<'a>(list: impl Iterator<Item = &'a Value>) -> i64 {
+    list.map(|entry| number(&entry["amount"])).sum()
+}
+
+fn since_start(at: jiff::Timestamp) -> Duration {
+    at.duration_since(START).try_into().unwrap_or_default()
+}
+
+fn time(value: &Value) -> Duration {
+    since_start(text(value).parse().unwrap())
+}
+
+impl Shown {
+    fn id(&self) -> &str {
+        text(&self.order["id"])
+    }
+
+    fn applied(&self) -> Option<&Value> {
+        each(&self.order["payments"]).find(|payment| payment["status"] == "applied")
+    }
+
+    fn refunds_of<'a>(&'a self, payment: &'a str) -> impl Iterator<Item = &'a Value> + Clone {
+        each(&self.order["refunds"]).filter(move |refund| refund["payment_id"] == payment)
+    }
+
+    fn events_of<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+        self.events.iter().filter(move |event| event["type"] == kind)
+    }
+}
+
+impl<'a> Checker<'a> {
+    /// `subject` is an order, a payment or anything else; all that goes with it is looked up.
+    fn fail(&mut self, promise: &'static str, subject: &str, problem: String) {
+        let mut about = vec![subject.to_owned()];
+        for shown in &self.closing.orders {
+            let payments: Vec<_> =
+                each(&shown.order["payments"]).map(|it| text(&it["id"])).collect();
+            if shown.id() == subject || payments.contains(&subject) {
+                about.extend(payments.into_iter().chain([shown.id()]).map(Into::into));
+            }
+        }
+        for Trade { opening, payment_id, reference, .. } in &self.closing.trades {
+            let names = [payment_id, reference].into_iter().chain(&opening.order_id);
+            if names.clone().any(|name| about.contains(name)) {
+                about.extend(names.cloned());
+            }
+        }
+        self.broken.push(Broken { promise, problem: format!("{subject}: {problem}"), about });
+    }
+
+    /// The requests whose route is this one, where `*` is any segment.
+    fn requests(&self, route: &[&'a str]) -> impl Iterator<Item = &'a Request> + use<'a> {
+        let route = route.to_vec();
+        self.seen.requests.iter().filter(move |request| {
+            let theirs = request.route();
+            theirs.len() == route.len()
+                && theirs.iter().zip(&route).all(|(a, b)| a == b || *b == "*")
+        })
+    }
+
+    fn trade(&self, payment: &str) -> Option<&'a Trade> {
+        self.closing.trades.iter().find(|trade| trade.payment_id == payment)
+    }
+
+    fn cases_of(&self, payment: &'a str) -> impl Iterator<Item = &'a Value> + use<'a> {
+        self.closing.cases.iter().filter(move |case| case["payment_id"] == payment)
+    }
+
+    /// Whether every notice about a payment was acknowledged, so that nothing excuses a difference.
+    fn was_told_all(&self, payment: &str) -> bool {
+        self.seen.told.iter().all(|it| it.payment_id != payment || it.acknowledged.is_some())
+    }
+
+    /// P9: only a case may keep anything unfinished, and no fault alone makes one of these kinds.
+    fn check_settled(&mut self) {
+        let open = self.closing.cases.iter().filter(|case| case["status"] == "open");
+        for shown in &self.closing.orders {
+            let (id, has_case) =
+                (shown.id(), open.clone().any(|case| case["order_id"] == shown.order["id"]));
+            require!(
+                self,
+                "P9",
+                id,
+                shown.order["status"] != "pending" || has_case,
+                "it is still pending"
+            );
+            for refund in each(&shown.order["refunds"]) {
+                require!(
+                    self,
+                    "P9",
+                    id,
+                    refund["status"] != "pending",
+                    "a refund is still pending: {refund}"
+                );
+            }
+        }
+        for case in open {
+            let subject = text(
+                case.get("payment_id").filter(|it| it.is_string()).unwrap_or(&case["order_id"]),
+            );
+            let says_what_to_do =
+                !text(&case["what_to_do"]).is_empty() && each(&case["actions"]).count() > 0;
+            require!(
+                self,
+                "P9",
+                subject,
+                says_what_to_do,
+                "a case does not say what to do: {case}"
+            );
+            let is_needless = matches!(text(&case["kind"]), "unreadable" | "notice_failing");
+            require!(
+                self,
+                "P9",
+                subject,
+                !is_needless,
+                "a sound notice needs a person: {}",
+                case["detail"]
+            );
+        }
+    }
+}
+
+/// The ids that the shop tried to register.
+pub fn orders_asked_for(seen: &Seen) -> Vec<String> {
+    let id = |request: &Request| match request.route()[..] {
+        ["PUT", "orders", id] => Some(id.to_owned()),
+        _ => None,
+    };
+    seen.requests
+        .iter()
+        .filter_map(id)
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .collect()
+}
+
+/// Holds P1 to P9 against what was seen, once all has gone quiet.
+pub fn promises(seen: &Seen, closing: &Closing) -> Vec<Broken> {
+    let mut checker = Checker { seen, closing, broken: Vec::new() };
+    checker.check_payments();
+    checker.check_refunds();
+    checker.check_events();
+    checker.check_stock();
+    checker.check_customers();
+    checker.check_settled();
+    checker.broken
+}
+
+/// What no fault excuses: a panic, a call that a role forbids, a 500, or a secret in the log.
+pub fn conduct(seen: &Seen, history: &[String], denials: &[String]) -> Vec<Broken> {
+    let secrets = paidonce_tests::identity().secret_pieces();
+    let is_wrong =
+        |line: &&String| line.contains(PANIC) || secrets.iter().any(|it| line.contains(it));
+    let failures = seen.requests.iter().filter(|request| request.status >= 500);
+    let problems = (history.iter().filter(is_wrong).chain(denials).cloned())
+        .chain(failures.map(|it| format!("{} ends in {} {}", it.call, it.status, it.answer)));
+    problems
+        .map(|problem| Broken { promise: "Good conduct", about: vec![problem.clone()], problem })
+        .collect()
+}

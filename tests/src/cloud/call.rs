@@ -1,0 +1,68 @@
+//! A call to AWS and its answer, as JSON.
+
+use std::fmt;
+
+use serde_json::{Value, json};
+
+/// An item's partition and sort keys.
+pub type ItemKey = (String, String);
+
+pub fn key_of(item: &Value) -> Option<ItemKey> {
+    Some((item["pk"]["S"].as_str()?.into(), item["sk"]["S"].as_str()?.into()))
+}
+
+pub fn key_item((partition, sort): &ItemKey) -> Value {
+    json!({ "pk": { "S": partition }, "sk": { "S": sort } })
+}
+
+/// One call to AWS, as the hook and the log see it.
+#[derive(Debug, Clone)]
+pub struct AwsCall {
+    /// Such as `PutItem` or `SendMessage`.
+    pub operation: String,
+    /// The request.
+    pub body: Value,
+}
+
+impl AwsCall {
+    /// What it writes: the whole item for a put, and only the key for an update.
+    pub(super) fn written(&self) -> impl Iterator<Item = &Value> {
+        let actions = self.body["TransactItems"].as_array().into_iter().flatten();
+        let items = actions.flat_map(|it| [&it["Put"]["Item"], &it["Update"]["Key"]]);
+        items.chain([&self.body["Item"]]).filter(|it| !it.is_null())
+    }
+
+    /// The partition and sort keys of the items that it writes.
+    pub fn written_keys(&self) -> Vec<ItemKey> {
+        self.written().filter_map(key_of).collect()
+    }
+
+    /// The keys that it reads in a batch.
+    pub(super) fn batch_keys(&self) -> Vec<ItemKey> {
+        let keys = self.body["RequestItems"][super::TABLE]["Keys"].as_array();
+        keys.into_iter().flatten().filter_map(key_of).collect()
+    }
+
+    pub(super) fn is_write(&self) -> bool {
+        matches!(self.operation.as_str(), "PutItem" | "TransactWriteItems" | "SendMessage")
+    }
+}
+
+impl fmt::Display for AwsCall {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.operation)?;
+        for (partition, sort) in self.written_keys().iter().chain(&self.batch_keys()).take(12) {
+            write!(formatter, " {}/{sort:.16}", partition.trim_start_matches("NAME#"))?;
+        }
+        let partition = &self.body["ExpressionAttributeValues"][":key"]["S"];
+        let subject = partition.as_str().or(self.body["MessageBody"].as_str());
+        subject.iter().try_for_each(|subject| write!(formatter, " {subject}"))
+    }
+}
+
+/// The body of a success, or the status and body of a failure.
+pub type Answer = Result<Value, (u16, Value)>;
+
+pub fn error(status: u16, code: &str) -> Answer {
+    Err((status, json!({ "__type": code, "message": "injected" })))
+}
