@@ -150,3 +150,35 @@ async fn sync_finds_a_full_refund_that_sent_no_notice() {
     system.act(&system.paid_order(Alipay).await, &Act::Refund { amount: 4000 });
     assert_eq!(system.order_action("a", "sync").await["status"], "refunded");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_payment_that_is_heard_of_only_after_its_full_refund_is_booked_with_it() {
+    let system = System::new().await;
+    system.register("a", Alipay).await;
+    let trade = system.pay(&opening(Alipay, "a", 4000));
+    system.intercept();
+    system.act(&trade, &Act::Refund { amount: 4000 });
+    system.run_for(MINUTE).await;
+    assert_eq!(
+        system.summary("a").await,
+        "refunded [applied] back 4000, tea 8/0/2, points 0, cases []"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refund_whose_payment_no_query_shows_is_not_asked_about_for_ever() {
+    let system = System::new().await;
+    system.register("a", Alipay).await;
+    // A trade that was closed unpaid: asked about, it tells of a total gone back and of no payment.
+    system.act(&system.sandbox.open(&opening(Alipay, "a", 4000)).unwrap(), &Act::Close);
+    let mut refund = system.intercept().remove(0);
+    refund.fields["refund_fee"] = json!("40.00");
+    system.send(&[refund]).await;
+    system.run_for(2 * DAY).await;
+    let calls = system.network.sent("alipay.trade.query").len();
+    let retry = json!({ "kind": "unknown_payment" });
+    assert_eq!(system.ok("POST /v1/cases/retry", retry).await["next"], Value::Null);
+    system.run_for(HOUR).await;
+    assert!(system.network.sent("alipay.trade.query").len() <= calls + 2);
+    assert_eq!(system.cases().await[0]["kind"], "unknown_payment");
+}

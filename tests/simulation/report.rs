@@ -6,7 +6,7 @@ use paidonce_tests::{Tally, Trouble};
 
 use crate::{check::Broken, run::Outcome};
 
-const FAILED_SEEDS_MAX: usize = 12;
+const FAILED_SEEDS_MAX: usize = 3;
 const BROKEN_SHOWN_MAX: usize = 5;
 const LINES_SHOWN_MAX: usize = 150;
 

@@ -36,6 +36,8 @@ const HOUR: Duration = Duration::from_secs(3600);
 const FIRST_CALM: Duration = HOUR.saturating_mul(12);
 /// Longer than any retrying goes on, and than a refused notice's TTL.
 const LAST_CALM: Duration = HOUR.saturating_mul(8 * 24);
+/// Some ten times what a run writes.
+const HISTORY_LINES_MAX: usize = 200_000;
 const ROUNDS_OF_PEOPLE: usize = 3;
 
 /// Each kind of spell, with the places it can be in and its longest time in seconds.
@@ -99,13 +101,24 @@ pub fn simulate(seed: u64) -> Outcome {
         let weather = Arc::new(Weather::stormy(seed));
         RUNNING.set(Some(Arc::clone(&weather)));
         let system = deploy(Arc::clone(&weather)).await;
-        let mut broken = play(&system).await;
+        let mut broken = tokio::select! {
+            biased;
+            endless = watch_for_endless_work(&weather) => vec![endless],
+            broken = Box::pin(play(&system)) => broken,
+        };
         RUNNING.set(None);
         let (history, seen) = (weather.history(), system.outside.seen());
         broken.extend(check::conduct(&seen, &history, &system.cloud.take_denials()));
         let orders = check::orders_asked_for(&seen).len();
         Outcome { broken, history, tally: weather.tally(), orders, notices: seen.posted }
     })
+}
+
+async fn watch_for_endless_work(weather: &Weather) -> Broken {
+    while weather.history_length() < HISTORY_LINES_MAX {
+        sleep(10 * MINUTE).await;
+    }
+    check::endless(weather.history().pop().unwrap())
 }
 
 async fn deploy(weather: Arc<Weather>) -> Rc<Deployment> {

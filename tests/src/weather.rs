@@ -232,6 +232,11 @@ impl Weather {
         }
     }
 
+    /// How many lines the history has.
+    pub fn history_length(&self) -> usize {
+        self.state().history.len()
+    }
+
     /// The history, a line to an entry, each with its time.
     pub fn history(&self) -> Vec<String> {
         let line = |(at, text): &(Duration, String)| {

@@ -172,7 +172,8 @@ impl Engine {
             tried.put_notice(before, &notice);
         }
         edited.iter().filter(|link| !links.contains(link)).for_each(|link| tried.unit.put(link));
-        if let Some(cue) = self.cue_for_lost_payment(before, tried) {
+        // One that has stopped waiting asks nothing: the answer would wake it, and so on for ever.
+        if let Some(cue) = self.cue_for_lost_payment(before, tried).filter(|_| notice.is_open()) {
             tried.unit.put(&cue);
             tried.then.work.push((Job::Apply { notice: cue.key, links: Vec::new() }, tried.now));
         }

@@ -206,6 +206,15 @@ pub fn promises(seen: &Seen, closing: &Closing) -> Vec<Broken> {
     checker.broken
 }
 
+/// P9, for a run that never goes quiet.
+pub fn endless(last_line: String) -> Broken {
+    Broken {
+        promise: "P9",
+        problem: format!("the work never ends: {last_line}"),
+        about: Vec::new(),
+    }
+}
+
 /// What no fault excuses: a panic, a call that a role forbids, a 500, or a secret in the log.
 pub fn conduct(seen: &Seen, history: &[String], denials: &[String]) -> Vec<Broken> {
     let secrets = paidonce_tests::identity().secret_pieces();

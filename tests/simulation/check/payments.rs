@@ -95,7 +95,7 @@ impl<'a> Checker<'a> {
                 < time(&shown.order["expires_at"]);
             let has_expired = shown.events_of("order.closed").count() > 0
                 && self.requests(&["POST", "orders", shown.id(), "close"]).count() == 0;
-            // Alipay shows a trade that is all refunded as if it had never been paid.
+            // Alipay shows an attempt that is all refunded as if it had never been paid.
             in_time && has_expired && trade.refunded() < trade.opening.amount
         })
     }

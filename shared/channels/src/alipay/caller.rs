@@ -90,14 +90,20 @@ impl Node {
     fn payment(&self, was_paid: bool) -> Result<Trade, Unbooked> {
         let total = required(self.total_amount.as_deref(), "total_amount");
         let money = total.and_then(|total| Ok(Money::from_decimal(total, Currency::CNY)?));
+        let at = self.send_pay_date.as_deref().map(|at| china_time(TIME_FORMAT, at)).transpose()?;
         match required(self.trade_status.as_deref(), "trade_status")? {
             "TRADE_SUCCESS" | "TRADE_FINISHED" => {
-                let at = self.send_pay_date.as_deref().map(|at| china_time(TIME_FORMAT, at));
-                self.trade(vec![Fact::Paid { money: money?, at: at.transpose()? }])
+                self.trade(vec![Fact::Paid { money: money?, at }])
             }
             // A trade is closed unpaid, or by a full refund, of which Alipay may send no notice.
             "TRADE_CLOSED" if was_paid => {
-                self.trade(vec![Fact::RefundedTotal { money: money?, number: None, at: None }])
+                let money = money?;
+                let paid = at.map(|_| Fact::Paid { money, at });
+                self.trade(
+                    paid.into_iter()
+                        .chain([Fact::RefundedTotal { money, number: None, at: None }])
+                        .collect(),
+                )
             }
             "TRADE_CLOSED" => self.trade(vec![Fact::Closed { at: None }]),
             "WAIT_BUYER_PAY" => Ok(Trade::default()),
