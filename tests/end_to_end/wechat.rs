@@ -190,3 +190,27 @@ async fn a_v2_refund_is_booked_only_from_a_query() {
         assert_eq!(system.summary("a").await, format!("paid [applied] {summary}"));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stuck_refund_that_was_settled_otherwise_and_then_succeeds_is_a_case() {
+    for (is_replaced, back) in [(false, 1000), (true, 2000)] {
+        let system = System::new().await;
+        let trade = system.paid_order(Wechat).await;
+        system.act(&trade, &Act::Refund { amount: 1000 });
+        let success = system.intercept();
+        let mut abnormal = success[0].clone();
+        abnormal.fields["resource"]["refund_status"] = json!("ABNORMAL");
+        system.send(&[abnormal]).await;
+        if is_replaced {
+            system.ok("PUT /v1/orders/a/refunds/again", json!({ "amount": 1000 })).await;
+        }
+        system.resolve("refunded_elsewhere").await;
+        assert_eq!(
+            (system.order("a").await["refunded"].take(), system.cases().await),
+            (json!(1000), json!([]))
+        );
+        system.send(&success).await;
+        assert_eq!(system.order("a").await["refunded"], back);
+        assert_eq!(column(&system.cases().await, "kind"), json!(["refund_revived"]));
+    }
+}

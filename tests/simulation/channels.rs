@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeSet, rc::Rc, sync::Arc, time::Duration};
 
-use paidonce_sandbox::{Act, Channel, Keys, Message, Opening, RefundState, Sandbox, Trade};
+use paidonce_sandbox::{Act, Channel, Keys, Message, Opening, Queued, RefundState, Sandbox, Trade};
 use paidonce_tests::{NOWHERE, Trouble, identity};
 use serde_json::json;
 use tokio::{
@@ -19,7 +19,7 @@ use crate::{
 /// The gaps after which a channel sends an unacknowledged notice again, before it gives up.
 const RESEND_SECONDS: [u64; 7] = [0, 15, 15, 30, 180, 600, 1200];
 const REPLY_TIME: Duration = Duration::from_secs(5);
-pub const NOTICE_DELAY_MAX: Duration = Duration::from_secs(3600);
+const NOTICE_DELAY_MAX: Duration = Duration::from_secs(3600);
 
 /// Runs for ever.
 pub async fn run(system: Rc<Deployment>) {
@@ -27,10 +27,11 @@ pub async fn run(system: Rc<Deployment>) {
     loop {
         outside.bell.notified().await;
         for queued in outside.sandbox.take_due() {
-            let (payment_id, is_paid) = (queued.payment_id, queued.is_paid);
+            let Queued { message, payment_id, is_paid, subject, .. } = queued;
+            let is_dropped = outside.weather.strikes(Trouble::DroppedNotice);
             let mut seen = outside.seen();
-            seen.told.push(Told { payment_id, is_paid, acknowledged: None });
-            spawn_local(send(Rc::clone(&system), queued.message, seen.told.len() - 1));
+            seen.told.push(Told { payment_id, is_paid, subject, is_dropped, acknowledged: None });
+            spawn_local(send(Rc::clone(&system), message, seen.told.len() - 1));
         }
         for trade in outside.sandbox.trades() {
             for position in 0..trade.refunds.len() {
@@ -49,7 +50,7 @@ async fn send(system: Rc<Deployment>, message: Message, number: usize) {
     let kinds = ["type", "event_type", "trade_status", "refund_status", "result_code"];
     let kind = kinds.iter().find_map(|name| fields[name].as_str()).unwrap();
     let title = format!("notice {number}, {kind} of {payment_id}");
-    if weather.strikes(Trouble::DroppedNotice) {
+    if system.outside.seen().told[number].is_dropped {
         return weather.record(format_args!("{title} is dropped"));
     }
     let copies = if weather.strikes(Trouble::RepeatedNotice) { weather.between(2..=20) } else { 1 };

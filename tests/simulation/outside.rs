@@ -56,7 +56,10 @@ impl Outside {
         for _ in 0..self.sandbox.forget_keys(START + weather.elapsed() - KEY_LIFE) {
             weather.count_if(Trouble::ForgottenKey, true);
         }
-        let calls = if weather.meets_spell(Trouble::ChannelOutage, channel as u8) {
+        // PayPal's certificates come from another host, which the long outage spares.
+        let outages = [Trouble::ChannelOutage, Trouble::LongOutage];
+        let outages = &outages[..if request.uri().path().contains("/certs/") { 1 } else { 2 }];
+        let calls = if outages.iter().any(|it| weather.meets_spell(*it, channel as u8)) {
             CallFault::Down
         } else if weather.strikes(Trouble::ChannelError) {
             weather.pick(&[CallFault::Down, CallFault::Busy])

@@ -16,6 +16,7 @@ pub struct Report {
     pub failed: Vec<u64>,
     orders: usize,
     notices: usize,
+    posted: usize,
     tally: Tally,
 }
 
@@ -32,6 +33,7 @@ impl Report {
         self.seeds += 1;
         self.orders += outcome.orders;
         self.notices += outcome.notices;
+        self.posted += outcome.posted;
         for (trouble, count) in &outcome.tally {
             *self.tally.entry(*trouble).or_default() += count;
         }
@@ -57,8 +59,10 @@ impl Report {
 
     /// Writes past the test runner's capture, so that a run that passes shows what it covered.
     pub fn print(&self) {
-        let (mut output, Self { seeds, orders, notices, .. }) = (std::io::stdout().lock(), self);
-        writeln!(output, "\n{seeds} seeds, {orders} orders, {notices} notices posted.\n").unwrap();
+        let (mut output, Self { seeds, orders, notices, posted, .. }) =
+            (std::io::stdout().lock(), self);
+        writeln!(output, "\n{seeds} seeds, {orders} orders, {notices} notices, {posted} posts.\n")
+            .unwrap();
         writeln!(output, "| Fault | Times |\n|---|---:|").unwrap();
         for trouble in Trouble::ALL {
             let count = self.tally.get(trouble).unwrap_or(&0);

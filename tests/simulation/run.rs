@@ -9,7 +9,7 @@ use std::{
 
 use futures::{future::join_all, join};
 use paidonce_engine::Clock;
-use paidonce_sandbox::Sandbox;
+use paidonce_sandbox::{Channel, Sandbox};
 use paidonce_tests::{Cloud, NOWHERE, PARTITIONS, Tally, Trouble, Weather, identity};
 use serde_json::json;
 use tokio::{
@@ -28,7 +28,8 @@ use crate::{
     stories::{Cast, SKUS},
 };
 
-const ORDERS: usize = 54;
+/// More buyers come until this many orders are registered.
+const ORDERS: usize = 50;
 const CHORES: usize = 16;
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(3600);
@@ -58,6 +59,7 @@ pub struct Outcome {
     pub tally: Tally,
     pub orders: usize,
     pub notices: usize,
+    pub posted: usize,
 }
 
 thread_local! {
@@ -109,9 +111,20 @@ pub fn simulate(seed: u64) -> Outcome {
         RUNNING.set(None);
         let (history, seen) = (weather.history(), system.outside.seen());
         broken.extend(check::conduct(&seen, &history, &system.cloud.take_denials()));
-        let orders = check::orders_asked_for(&seen).len();
-        Outcome { broken, history, tally: weather.tally(), orders, notices: seen.posted }
+        let orders = registered(&seen);
+        Outcome {
+            broken,
+            history,
+            tally: weather.tally(),
+            orders,
+            notices: seen.told.len(),
+            posted: seen.posted,
+        }
     })
+}
+
+fn registered(seen: &Seen) -> usize {
+    check::orders_asked_for(seen).values().filter(|is_registered| **is_registered).count()
 }
 
 async fn watch_for_endless_work(weather: &Weather) -> Broken {
@@ -182,7 +195,17 @@ async fn play(system: &Deployment) -> Vec<Broken> {
         let order = async |number| (arrive().await, Box::pin(cast.play(number)).await);
         let chore =
             async |number| (arrive().await, system.pause(30).await, cast.keep_house(number).await);
-        join!(join_all((0..ORDERS).map(order)), join_all((0..CHORES).map(chore)));
+        let stragglers = async {
+            sleep(3 * MINUTE).await;
+            let lacking = || ORDERS.saturating_sub(registered(&system.outside.seen()));
+            let mut next = ORDERS;
+            while lacking() > 0 {
+                let numbers = next..next + lacking();
+                next = numbers.end;
+                join_all(numbers.map(|number| Box::pin(cast.play(number)))).await;
+            }
+        };
+        join!(join_all((0..ORDERS).map(order)), join_all((0..CHORES).map(chore)), stragglers);
     };
     let support = async {
         for _ in 0..4 {
@@ -190,7 +213,16 @@ async fn play(system: &Deployment) -> Vec<Broken> {
             people.work(system, 2).await;
         }
     };
-    join!(storm(weather, length), sale, support);
+    let outages = async {
+        let channel = weather.one_in(8).then(|| weather.pick(&Channel::ALL));
+        system.outside.seen().long_outage = channel;
+        let long_outage = async {
+            sleep(2 * MINUTE).await;
+            channel.inspect(|it| weather.begin_spell(Trouble::LongOutage, *it as u8, 3 * HOUR));
+        };
+        join!(storm(weather, length), long_outage);
+    };
+    join!(outages, sale, support);
     sleep(FIRST_CALM).await;
     let mut broken = judge(system).await;
     if !broken.is_empty() {
@@ -208,7 +240,7 @@ async fn play(system: &Deployment) -> Vec<Broken> {
 
 async fn judge(system: &Deployment) -> Vec<Broken> {
     system.outside.weather.record("* the books are checked");
-    let ids = check::orders_asked_for(&system.outside.seen());
+    let ids = check::orders_asked_for(&system.outside.seen()).into_keys().collect();
     let closing = system.close_books(ids).await;
     check::promises(&system.outside.seen(), &closing)
 }

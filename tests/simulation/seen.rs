@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
-use paidonce_sandbox::Trade;
+use paidonce_sandbox::{Channel, Trade};
 use serde_json::Value;
 
 /// The true time at which a run begins. All other times here count from it.
@@ -40,6 +40,9 @@ pub struct Told {
     pub payment_id: String,
     /// Whether the money had arrived when it was made.
     pub is_paid: bool,
+    /// The refund or dispute that it is about.
+    pub subject: Option<String>,
+    pub is_dropped: bool,
     pub acknowledged: Option<Duration>,
 }
 
@@ -61,6 +64,8 @@ pub struct Settings {
 #[derive(Default)]
 pub struct Seen {
     pub settings: Settings,
+    /// A channel that was down for longer than an order waits for it.
+    pub long_outage: Option<Channel>,
     pub endpoint_secret: String,
     pub requests: Vec<Request>,
     pub told: Vec<Told>,

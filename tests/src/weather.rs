@@ -39,13 +39,14 @@ macro_rules! troubles {
 troubles! {
     SlowCall: 15, "A call to AWS is slow, by up to 1.5 s";
     FailedCall: 10, "A call to AWS fails";
+    FalseFailure: 10, "A write is carried out, and answered with 500";
     LostAnswer: 15, "A write is carried out, then times out";
     LateWrite: 10, "A write times out, and arrives seconds later";
     Conflict: 0, "A transaction overlaps another, and is cancelled";
     MixedReasons: 0, "A transaction is cancelled for mixed reasons";
     PutMeetsTransaction: 0, "A plain write hits a transaction";
     HotPartition: 0, "A partition of the table throttles a call";
-    HotIndex: 0, "A partition of an index throttles a write";
+    HotIndex: 0, "A partition of an index throttles a call";
     TableOutage: 0, "A call meets an outage of DynamoDB";
     SlowCommit: 300, "A transaction shows its items one by one";
     TornRead: 0, "A read sees half of a transaction";
@@ -60,6 +61,7 @@ troubles! {
     Deduplicated: 0, "The deduplication window drops a message";
     GroupInBatch: 0, "A batch holds several messages of one group";
     DeadLetter: 0, "A message goes to the dead-letter queue";
+    ThrottledSend: 15, "A queue throttles a send";
     QueueOutage: 0, "A call meets an outage of SQS";
     DeathBefore: 6, "A function dies before a call";
     DeathAfter: 8, "A function dies after a call";
@@ -74,6 +76,7 @@ troubles! {
     ForeignNotice: 60, "A genuine notice is of another mode or merchant";
     ChannelError: 50, "A channel answers busy or down";
     ChannelOutage: 0, "A call meets an outage of its channel";
+    LongOutage: 0, "A call meets a channel that is down for three hours";
     GarbledAnswer: 30, "A channel acts, and its answer is cut off or wrongly signed";
     RefundTimeout: 200, "A channel makes a refund, then times out";
     LateRequest: 40, "A request times out, and reaches its channel later";
@@ -145,12 +148,12 @@ impl Weather {
         self.is_simulated
     }
 
-    /// Lets the storm's faults strike, or ends them all.
+    /// Lets the storm's faults strike, or ends them. A long outage runs its course.
     pub fn set_raging(&self, is_raging: bool) {
         self.record(if is_raging { "* a storm begins" } else { "* the storm ends" });
         let mut state = self.state();
         state.is_raging = is_raging;
-        state.spells.clear();
+        state.spells.retain(|(trouble, _), _| *trouble == Trouble::LongOutage);
     }
 
     /// Draws whether a fault strikes now.

@@ -377,7 +377,12 @@ impl Books {
         let due = now + SignedDuration::from_millis(faults.delay_notices_ms.into());
         for message in messages {
             let (payment_id, is_paid) = (trade.payment_id.clone(), trade.state == State::Paid);
-            let queued = Queued { message, payment_id, is_paid, due, tries: 0 };
+            let subject = match news {
+                News::State => None,
+                News::Refund(position) => Some(trade.refunds[position].id.clone()),
+                News::Dispute(position) => Some(trade.disputes[position].id.clone()),
+            };
+            let queued = Queued { message, payment_id, is_paid, subject, due, tries: 0 };
             self.outbox.extend(std::iter::repeat_n(queued, copies));
         }
     }

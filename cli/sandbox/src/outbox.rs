@@ -45,6 +45,8 @@ pub struct Queued {
     pub payment_id: String,
     /// Whether that had arrived when the message was made.
     pub is_paid: bool,
+    /// The refund or dispute that it is about, if it is about one.
+    pub subject: Option<String>,
     pub(crate) due: Timestamp,
     pub(crate) tries: u32,
 }
@@ -89,9 +91,14 @@ impl Sandbox {
             Form::WechatV2 => wechat::sign_v2(keys, fields),
             Form::WechatV2Refund => wechat::seal_v2_refund(keys, fields),
             Form::Alipay => alipay::sign(keys, fields, now),
-            Form::Stripe => stripe::sign(keys, fields, now),
+            Form::Stripe => stripe::sign(keys, format!("{fields:#}"), now),
             Form::Paypal => paypal::sign(keys, fields, &self.url, now),
         }
+    }
+
+    /// Signs any text as Stripe.
+    pub fn sign_stripe_body(&self, body: String) -> Notice {
+        stripe::sign(&self.keys, body, self.now())
     }
 
     /// Takes the messages whose time has come, in the order they were made.

@@ -175,8 +175,8 @@ pub fn messages(trade: &Trade, news: News, id: &str, now: Timestamp) -> Vec<Mess
     events.into_iter().enumerate().map(event).collect()
 }
 
-pub fn sign(keys: &Ready, fields: &Value, now: Timestamp) -> Notice {
-    let (body, time) = (format!("{fields:#}"), now.as_second());
+pub fn sign(keys: &Ready, body: String, now: Timestamp) -> Notice {
+    let time = now.as_second();
     let key = hmac::Key::new(hmac::HMAC_SHA256, keys.text.stripe_webhook_secret.as_bytes());
     let signature = hex::encode(hmac::sign(&key, format!("{time}.{body}").as_bytes()));
     let headers = vec![

@@ -106,6 +106,14 @@ async fn oversized_and_deeply_nested_requests_are_refused_within_a_cap_on_memory
         for account in ["wx", "ali", "cards"] {
             assert_eq!(target.call(&format!("POST /notify/{account}"), &body).await, 401);
         }
+        let event = format!(
+            r#"{{"id": "e", "type": "charge.succeeded", "livemode": false, "created": 1, "data": {{"object": {{"metadata": {{"a": {body}}}}}}}}}"#
+        );
+        assert_eq!(
+            target.notify(&sandbox.sign_stripe_body(event)).await,
+            200,
+            "it is kept, unread"
+        );
         let order = format!(r#"{{"amount": 1, "currency": "USD", "metadata": {body}}}"#);
         assert_eq!(target.call("PUT /v1/orders/a", order).await, 400);
     }

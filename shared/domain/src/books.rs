@@ -247,7 +247,7 @@ pub struct Refund {
     /// Whether that stock has returned. It stays so if the refund fails later.
     #[serde(default, skip_serializing_if = "is_default")]
     pub restocked: bool,
-    /// Whether only a person's word says that it succeeded. The channel may yet tell of it.
+    /// Whether only a person's word says how it ended. The channel may yet tell of it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub by_hand: bool,
     /// The failed or stuck refund that it was made in place of.

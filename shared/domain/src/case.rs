@@ -32,6 +32,8 @@ pub enum CaseKind {
     RefundFailed,
     /// A refund is neither succeeding nor failing.
     RefundStuck,
+    /// A stuck refund that a person had settled in another way has now succeeded.
+    RefundRevived,
     /// A payment is contested.
     Dispute,
     /// One of the shop's endpoints is not taking events.
@@ -72,7 +74,7 @@ impl CaseKind {
             | Self::NoticeFailing
             | Self::Undecided
             | Self::EndpointFailing => &[Retry, Dismiss],
-            Self::Dispute | Self::AccountFailing => &[Dismiss],
+            Self::RefundRevived | Self::Dispute | Self::AccountFailing => &[Dismiss],
         }
     }
 
@@ -113,6 +115,10 @@ impl CaseKind {
             Self::RefundStuck => {
                 "Look the refund up in the channel's dashboard. Its amount stays set aside, and \
                  the case ends by itself when the channel gives a result."
+            }
+            Self::RefundRevived => {
+                "If the buyer was also paid in another way, they have this money twice. Ask for \
+                 it back, then dismiss this."
             }
             Self::Dispute => "Answer the dispute in the channel's dashboard, then dismiss this.",
             Self::EndpointFailing => "Mend the endpoint, then retry to send all that it missed.",

@@ -142,7 +142,9 @@ impl Engine {
         for notice in self.notices_in(&call.account, answer) {
             self.store_and_apply(&notice).await?;
             // The shop may have registered the held payment as another order's attempt since.
-            if is_of_hold && self.route(&notice).await?.is_some_and(|id| id != books.order.id) {
+            if is_of_hold
+                && self.linked_order(&notice).await?.is_some_and(|id| id != books.order.id)
+            {
                 outcome = CallOutcome::Elsewhere;
             }
         }

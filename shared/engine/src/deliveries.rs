@@ -86,8 +86,8 @@ impl Engine {
         join_all(event.deliveries.iter().map(take_up)).await.into_iter().collect()
     }
 
-    /// Has a delivery that was given up follow its endpoint's case. The case is read after the
-    /// event, so a resolution that it shows was made after the delivery was given up.
+    /// Has a delivery that was given up follow its endpoint's case. Giving up found that case open
+    /// or opened it, so any resolution that it shows now is about this delivery too.
     async fn follow_case(&self, event: &Event, name: &EndpointName) -> Result<(), Error> {
         self.transact(|mut tried| async move {
             let mut event: Event =

@@ -221,11 +221,11 @@ impl Engine {
         .await
     }
 
-    /// The order that a notice goes to, as things stand.
-    pub(crate) async fn route(&self, notice: &Notice) -> Result<Option<OrderId>, Error> {
+    /// The order that a notice's payment or attempt is tied to.
+    pub(crate) async fn linked_order(&self, notice: &Notice) -> Result<Option<OrderId>, Error> {
         self.transact(|mut tried| async move {
             let links = tried.links(&notice.link_keys()).await?;
-            Ok((tried, notice.route(&links, &self.config.policy)))
+            Ok((tried, links.into_iter().find_map(|link| link.order_id)))
         })
         .await
     }

@@ -6,12 +6,12 @@ mod payments;
 mod refunds;
 mod stock;
 
-use std::{fmt, time::Duration};
+use std::{collections::BTreeMap, fmt, time::Duration};
 
 use paidonce_sandbox::Trade;
 use serde_json::Value;
 
-use crate::seen::{Closing, Request, START, Seen, Shown};
+use crate::seen::{Closing, Request, START, Seen, Shown, Told};
 
 /// Marks a panic in the history.
 pub const PANIC: &str = "PANIC";
@@ -126,13 +126,16 @@ impl<'a> Checker<'a> {
         self.closing.cases.iter().filter(move |case| case["payment_id"] == payment)
     }
 
-    /// Whether every notice about a payment was acknowledged, so that nothing excuses a difference.
-    fn was_told_all(&self, payment: &str) -> bool {
-        self.seen.told.iter().all(|it| it.payment_id != payment || it.acknowledged.is_some())
+    /// Whether the channel dropped a notice about a payment that passes `test`.
+    fn has_dropped(&self, payment: &str, test: impl Fn(&Told) -> bool) -> bool {
+        self.seen.told.iter().any(|it| it.payment_id == payment && it.is_dropped && test(it))
     }
 
     /// P9: only a case may keep anything unfinished, and no fault alone makes one of these kinds.
     fn check_settled(&mut self) {
+        for told in self.seen.told.iter().filter(|it| !it.is_dropped && it.acknowledged.is_none()) {
+            self.fail("P9", &told.payment_id, "a genuine notice was never acknowledged".into());
+        }
         let open = self.closing.cases.iter().filter(|case| case["status"] == "open");
         for shown in &self.closing.orders {
             let (id, has_case) =
@@ -180,18 +183,15 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// The ids that the shop tried to register.
-pub fn orders_asked_for(seen: &Seen) -> Vec<String> {
-    let id = |request: &Request| match request.route()[..] {
-        ["PUT", "orders", id] => Some(id.to_owned()),
-        _ => None,
-    };
-    seen.requests
-        .iter()
-        .filter_map(id)
-        .collect::<std::collections::BTreeSet<_>>()
-        .into_iter()
-        .collect()
+/// The ids that the shop tried to register, each with whether it was told of success.
+pub fn orders_asked_for(seen: &Seen) -> BTreeMap<String, bool> {
+    let mut orders = BTreeMap::new();
+    for request in &seen.requests {
+        if let ["PUT", "orders", id] = request.route()[..] {
+            *orders.entry(id.to_owned()).or_default() |= request.succeeded();
+        }
+    }
+    orders
 }
 
 /// Holds P1 to P9 against what was seen, once all has gone quiet.

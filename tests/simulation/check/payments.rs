@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
-use paidonce_sandbox::{State, Style, Trade};
+use paidonce_sandbox::{Channel, State, Style, Trade};
 use serde_json::Value;
 
 use super::{Checker, each, number, require, since_start, text, time, total};
 use crate::seen::{PREFIX, SKEW_MAX, Shown};
 
-/// A person has decided, or is being asked to.
+/// A person is being asked what to do with the money, or has decided to do nothing.
 fn is_with_a_person(case: &Value) -> bool {
-    case["status"] == "open" || case["resolution"]["action"] == "dismiss"
+    let is_about_it = matches!(
+        text(&case["kind"]),
+        "mismatch" | "late" | "duplicate" | "unknown_order" | "unknown_payment" | "refund_failed"
+    );
+    is_about_it && (case["status"] == "open" || case["resolution"]["action"] == "dismiss")
 }
 
 impl<'a> Checker<'a> {
@@ -67,9 +71,21 @@ impl<'a> Checker<'a> {
             "it is booked on {}, which it is not for",
             shown.id()
         );
-        let is_accepted = self.cases_of(id).any(|case| case["resolution"]["action"] == "accept");
-        let is_fit = payment["status"] != "applied" || payment["amount"] == shown.order["amount"];
-        require!(self, "P4", id, is_fit || is_accepted, "it paid an order of another amount");
+        let was_changed = self.requests(&["PATCH", "orders", shown.id()]).any(|it| it.succeeded());
+        let is_the_price = payment["amount"] == shown.order["amount"];
+        let is_earned = match text(&payment["status"]) {
+            "applied" => {
+                is_the_price || self.cases_of(id).any(|it| it["resolution"]["action"] == "accept")
+            }
+            "mismatch" => !is_the_price || was_changed,
+            "duplicate" => is_the_price && shown.applied().is_some(),
+            _ => {
+                is_the_price
+                    && (shown.events_of("order.closed").count() > 0
+                        || shown.id().starts_with("unknown_"))
+            }
+        };
+        require!(self, "P4", id, is_earned, "nothing makes it {}", payment["status"]);
     }
 
     /// When paidonce first acknowledged a notice that showed the money to have arrived.
@@ -80,7 +96,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The order that the shop registered the trade on as an attempt, and when.
-    fn registered(&self, trade: &'a Trade) -> Option<(&'a Shown, Duration)> {
+    pub(super) fn registered(&self, trade: &'a Trade) -> Option<(&'a Shown, Duration)> {
         let request = self
             .requests(&["PUT", "orders", "*", "attempts", &trade.reference])
             .find(|it| it.succeeded())?;
@@ -88,16 +104,30 @@ impl<'a> Checker<'a> {
         Some((shown, request.ended))
     }
 
-    /// Whether the order's expiry had to find the trade paid, whatever became of its notices.
-    fn is_found_by_expiry(&self, trade: &'a Trade) -> bool {
-        self.registered(trade).is_some_and(|(shown, registered)| {
-            let in_time = registered.max(since_start(trade.paid_at.unwrap())) + SKEW_MAX
-                < time(&shown.order["expires_at"]);
-            let has_expired = shown.events_of("order.closed").count() > 0
-                && self.requests(&["POST", "orders", shown.id(), "close"]).count() == 0;
-            // Alipay shows an attempt that is all refunded as if it had never been paid.
-            in_time && has_expired && trade.refunded() < trade.opening.amount
-        })
+    /// A WeChat Pay or Alipay trade can be asked about by its order's id, unless that order has an
+    /// attempt on the same account.
+    fn named(&self, trade: &'a Trade) -> Option<(&'a Shown, Duration)> {
+        let shown = self.closing.orders.iter().find(|it| it.id() == trade.reference)?;
+        let has_attempt = each(&shown.order["attempts"])
+            .any(|it| it["account"] == trade.opening.channel.account());
+        let request = self.requests(&["PUT", "orders", shown.id()]).find(|it| it.succeeded())?;
+        Some((shown, request.ended)).filter(|_| !has_attempt)
+    }
+
+    /// The order whose expiry had to find the trade paid, whatever became of its notices.
+    fn found_by_expiry(&self, trade: &'a Trade) -> Option<&'a str> {
+        let (shown, registered) = self.registered(trade).or_else(|| self.named(trade))?;
+        let in_time = registered.max(since_start(trade.paid_at?)) + SKEW_MAX
+            < time(&shown.order["expires_at"]);
+        let has_expired = shown.events_of("order.closed").count() > 0
+            && self.requests(&["POST", "orders", shown.id(), "close"]).count() == 0;
+        // Alipay shows an attempt that is all refunded as if it had never been paid.
+        let by_staff =
+            trade.refunds.iter().filter(|it| self.seen.dashboard_refunds.contains(&it.id));
+        let is_hidden = trade.opening.channel == Channel::Alipay
+            && by_staff.map(|it| it.amount).sum::<i64>() == trade.opening.amount;
+        let was_down = self.seen.long_outage == Some(trade.opening.channel);
+        (in_time && has_expired && !is_hidden && !was_down).then(|| shown.id())
     }
 
     fn check_unbooked(&mut self, trade: &'a Trade) {
@@ -106,7 +136,7 @@ impl<'a> Checker<'a> {
             self,
             "P4",
             id,
-            !self.is_found_by_expiry(trade),
+            self.found_by_expiry(trade).is_none(),
             "its order expired without finding it"
         );
         if self.acknowledged(trade).is_none() {
@@ -129,7 +159,8 @@ impl<'a> Checker<'a> {
         let has_order =
             self.registered(trade).is_some() || self.closing.orders.iter().any(names_order);
         let was_dismissed = self.cases_of(id).any(|case| case["resolution"]["action"] == "dismiss");
-        let is_excused = !has_order || was_dismissed || !self.was_told_all(id);
+        let is_excused =
+            !has_order || was_dismissed || self.has_dropped(id, |it| it.subject.is_none());
         require!(self, "P9", id, is_excused, "its order is registered, but it was never applied");
     }
 
@@ -153,8 +184,7 @@ impl<'a> Checker<'a> {
             "{left} of it paid nothing, is not going back, and is in no case"
         );
         if payment["status"] == "late" && !shown.id().starts_with("unknown_") {
-            let is_asked_about = self.is_found_by_expiry(trade)
-                && self.registered(trade).is_some_and(|it| it.0.id() == shown.id());
+            let is_asked_about = self.found_by_expiry(trade) == Some(shown.id());
             require!(self, "P4", id, !is_asked_about, "it was paid in time, but its order expired");
             require!(
                 self,
@@ -172,7 +202,8 @@ impl<'a> Checker<'a> {
         let closing =
             closes.chain([time(&shown.order["expires_at"]).saturating_sub(SKEW_MAX * 2)]).min();
         let names_order = trade.opening.order_id.as_deref() == Some(shown.id())
-            && trade.opening.style != Style::Checkout;
+            && trade.opening.style != Style::Checkout
+            && self.seen.long_outage != Some(trade.opening.channel);
         let first =
             self.seen.told.iter().find(|it| it.is_paid && it.payment_id == trade.payment_id);
         names_order && first.and_then(|it| it.acknowledged).is_some_and(|at| Some(at) < closing)

@@ -71,9 +71,9 @@ impl<'a> Checker<'a> {
             trade.opening.amount
         );
         if payment["status"] == "applied" {
-            // Whether or not the shop heard a yes: a refund that it asked for is no surprise.
             let asked: BTreeSet<_> =
                 (self.requests(&["PUT", "orders", shown.id(), "refunds", "*"]))
+                    .filter(|request| request.succeeded())
                     .map(|request| (number(&request.body["amount"]), &request.call))
                     .collect();
             for Refund { amount, .. } in paid_out.clone() {
@@ -107,9 +107,24 @@ impl<'a> Checker<'a> {
                     request.call
                 );
             }
+            let was_all_back = shown.events_of("order.refunded").count() > 0;
+            for refund in shown.refunds_of(id).filter(|it| it["status"] == "failed") {
+                let has_case = self.cases_of(id).any(|case| case["refund_id"] == refund["id"]);
+                require!(
+                    self,
+                    "P4",
+                    id,
+                    has_case || was_all_back,
+                    "refund {} failed, and is in no case",
+                    refund["id"]
+                );
+            }
         } else if paid_out.count() > 0 && ordered == 0 {
             let closed =
                 shown.events_of("order.closed").next().map(|event| time(&event["timestamp"]));
+            let is_ours = self.seen.settings.has_prefix
+                || matches!(trade.opening.channel, Channel::Wechat | Channel::Alipay)
+                || self.registered(trade).is_some();
             let is_surely_right = match text(&payment["status"]) {
                 "late" => {
                     closed.is_some_and(|at| since_start(trade.paid_at.unwrap()) + SKEW_MAX > at)
@@ -120,40 +135,40 @@ impl<'a> Checker<'a> {
                 self,
                 "P5",
                 id,
-                is_surely_right && self.seen.settings.auto_refund,
+                is_surely_right && is_ours && self.seen.settings.auto_refund,
                 "it was refunded unasked"
             );
         }
     }
 
     fn check_booked_refunds(&mut self, trade: &'a Trade, shown: &'a Shown, payment: &'a Value) {
-        let (id, is_told_all) = (trade.payment_id.as_str(), self.was_told_all(&trade.payment_id));
+        let id = trade.payment_id.as_str();
+        let is_told_all = !self.has_dropped(id, |it| it.subject.is_some());
         let booked = shown.refunds_of(id).filter(|refund| refund["origin"] != "elsewhere");
         for made in &trade.refunds {
-            let entries: Vec<_> = booked.clone().filter(|it| is_same(it, made)).collect();
+            let statuses: Vec<_> = booked
+                .clone()
+                .filter(|it| is_same(it, made))
+                .map(|it| text(&it["status"]))
+                .collect();
             let is_ours = !self.seen.dashboard_refunds.contains(&made.id);
+            let is_told = !self.has_dropped(id, |it| it.subject.as_ref() == Some(&made.id));
+            let is_right = match (made.state, &statuses[..]) {
+                (RefundState::Succeeded, ["succeeded"]) | (RefundState::Failed, ["failed"]) => true,
+                (RefundState::Failed, ["succeeded"]) => !is_told,
+                (RefundState::Succeeded, []) => !is_ours && !is_told,
+                (RefundState::Failed, []) => true,
+                _ => false,
+            };
             require!(
                 self,
                 "P2",
                 id,
-                entries.len() <= 1,
-                "refund {} is booked {} times",
+                is_right,
+                "refund {} has {:?}, and is booked as {statuses:?}",
                 made.id,
-                entries.len()
+                made.state
             );
-            if is_ours && made.state == RefundState::Succeeded {
-                let is_booked = entries
-                    .iter()
-                    .any(|it| it["status"] == "succeeded" && it["amount"] == made.amount);
-                require!(
-                    self,
-                    "P5",
-                    id,
-                    is_booked || !is_told_all && entries.len() == 1,
-                    "refund {} was paid out, and is booked as {entries:?}",
-                    made.id
-                );
-            }
         }
         let succeeded = total(booked.filter(|refund| refund["status"] == "succeeded"));
         let disputed = total(

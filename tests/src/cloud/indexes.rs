@@ -54,6 +54,17 @@ impl Indexes {
         self.coming.insert((*at, self.writes), keys);
     }
 
+    /// The partition keys under which the indexes have an item.
+    pub fn partitions_of(&mut self, key: &ItemKey) -> Vec<String> {
+        self.catch_up();
+        self.places
+            .get(key)
+            .into_iter()
+            .flatten()
+            .map(|((_, partition), _)| partition.clone())
+            .collect()
+    }
+
     fn catch_up(&mut self) {
         while let Some(next) = self.coming.first_entry().filter(|it| it.key().0 <= Instant::now()) {
             let keys = next.remove();

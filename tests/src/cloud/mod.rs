@@ -58,6 +58,8 @@ pub enum Fault {
     Throttle,
     /// It is refused as invalid, which no retry mends.
     Invalid,
+    /// It has its effect, and is answered with a 500.
+    FailAfter,
     /// It has its effect, but no answer ever comes.
     LoseAnswer,
     /// No answer ever comes, and it has its effect seconds after the caller has given up.
@@ -240,6 +242,7 @@ impl Cloud {
             (Trouble::DeathBefore, Fault::DieBefore, !is_spared),
             (Trouble::DeathAfter, Fault::DieAfter, !is_spared),
             (Trouble::FailedCall, Fault::Fail, true),
+            (Trouble::FalseFailure, Fault::FailAfter, call.is_write()),
             (Trouble::LostAnswer, Fault::LoseAnswer, call.is_write()),
             (Trouble::LateWrite, Fault::Late, call.is_write()),
         ];
@@ -255,6 +258,7 @@ impl Cloud {
             Fault::Fail | Fault::DieBefore => error(500, "InternalServerError"),
             Fault::Throttle => error(400, "ThrottlingException"),
             Fault::Invalid => error(400, "ValidationException"),
+            Fault::FailAfter => self.perform(&call).await.and(error(500, "InternalServerError")),
             _ => self.perform(&call).await,
         };
         if !call.body["IndexName"].is_string() {

@@ -123,6 +123,19 @@ impl Cloud {
         if self.weather.meets_spell(Trouble::QueueOutage, name as u8) {
             return error(503, "ServiceUnavailable");
         }
+        if self.weather.strikes(Trouble::ThrottledSend) {
+            return error(400, "ThrottlingException");
+        }
+        let is_id = |name| {
+            request[name].as_str().is_some_and(|id: &str| {
+                (1..=128).contains(&id.len()) && id.bytes().all(|it| it.is_ascii_graphic())
+            })
+        };
+        let is_valid = match request["DelaySeconds"].as_i64() {
+            None if is_fifo => is_id("MessageGroupId") && is_id("MessageDeduplicationId"),
+            delay => !is_fifo && (0..=900).contains(&delay.unwrap_or(0)),
+        };
+        assert!(is_valid, "SQS would refuse {request}");
         self.state().queues[name as usize].send(request, &self.weather);
         Ok(json!({}))
     }
@@ -134,11 +147,17 @@ impl Cloud {
 
     /// Deletes the messages of a batch that its reply does not list.
     pub fn finish(&self, name: QueueName, event: &SqsEvent, reply: &SqsBatchResponse) {
-        let was_in_batch = |id| event.records.iter().any(|it| it.message_id.as_deref() == Some(id));
-        let has_failed = |id| reply.batch_item_failures.iter().any(|it| it.item_identifier == id);
+        let was_in_batch =
+            |id: &str| event.records.iter().any(|it| it.message_id.as_deref() == Some(id));
+        let has_failed =
+            |id: &str| reply.batch_item_failures.iter().any(|it| it.item_identifier == id);
+        assert!(
+            reply.batch_item_failures.iter().all(|it| was_in_batch(it.item_identifier.as_str())),
+            "{reply:?}"
+        );
         let queue = &mut self.state().queues[name as usize];
         let done: Vec<String> = (queue.messages.iter().map(|message| message.id.as_str()))
-            .filter(|id| was_in_batch(id) && !has_failed(*id))
+            .filter(|id| was_in_batch(id) && !has_failed(id))
             .map(Into::into)
             .collect();
         queue.messages.retain(|message| !done.contains(&message.id));

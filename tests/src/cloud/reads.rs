@@ -57,7 +57,8 @@ impl Cloud {
     pub(super) fn query(&self, call: &AwsCall) -> Answer {
         let (request, values) = (&call.body, &call.body["ExpressionAttributeValues"]);
         let is_of_index = request["IndexName"].is_string();
-        if !is_of_index && self.is_hot(values[":key"]["S"].as_str().unwrap()) {
+        let partition = values[":key"]["S"].as_str().unwrap();
+        if if is_of_index { self.is_index_hot(partition) } else { self.is_hot(partition) } {
             return error(400, "ThrottlingException");
         }
         let mut page = match is_of_index && self.weather.is_simulated() {

@@ -29,16 +29,21 @@ impl Cloud {
         self.weather.meets_spell(Trouble::HotPartition, partition_of(partition_key))
     }
 
+    pub(super) fn is_index_hot(&self, partition_key: &str) -> bool {
+        self.weather.meets_spell(Trouble::HotIndex, partition_of(partition_key))
+    }
+
     /// Why one item cannot be written now, whatever its condition says.
     fn obstacle(&self, item: &Value) -> Option<&'static str> {
         let key = key_of(item).unwrap();
-        let mut indexed =
-            ["due_key", "list_key"].into_iter().filter_map(|it| item[it]["S"].as_str());
+        // Leaving an index is a write to it, as entering is.
+        let mut indexed = self.state().indexes.partitions_of(&key);
+        indexed.extend(
+            ["due_key", "list_key"].iter().filter_map(|it| item[it]["S"].as_str().map(Into::into)),
+        );
         if self.state().held.contains(&key) {
             Some("TransactionConflict")
-        } else if self.is_hot(&key.0)
-            || indexed.any(|it| self.weather.meets_spell(Trouble::HotIndex, partition_of(it)))
-        {
+        } else if self.is_hot(&key.0) || indexed.iter().any(|it| self.is_index_hot(it)) {
             Some("ThrottlingError")
         } else {
             None
@@ -58,20 +63,28 @@ impl Cloud {
 
     pub(super) async fn transact(&self, call: &AwsCall) -> Answer {
         let obstacles: Vec<_> = call.written().map(|item| self.obstacle(item)).collect();
-        if obstacles.iter().any(Option::is_some) {
-            return self.cancel(call, &obstacles);
-        }
-        let keys = call.written_keys();
+        // One that is going to be cancelled still holds the items that it has reached.
+        let mut keys = call.written_keys();
+        let mut obstructed = obstacles.iter().map(Option::is_some);
+        keys.retain(|_| obstructed.next() == Some(false));
         self.state().held.extend(keys.clone());
         sleep(if self.weather.is_simulated() { self.weather.span(10..=25) } else { CALM_HOLD })
             .await;
-        let before = self.weather.strikes(Trouble::SlowCommit).then(|| self.engine.read(&keys));
-        let answer = self.commit(call);
-        if let (Some(Ok(before)), Ok(_)) = (before, &answer) {
-            self.show_slowly(keys.clone(), &before).await;
-        }
+        let answer = match obstacles.iter().any(Option::is_some) {
+            true => self.cancel(call, &obstacles),
+            false => self.commit_transaction(call, &keys).await,
+        };
         self.state().held.retain(|key| !keys.contains(key));
         answer
+    }
+
+    async fn commit_transaction(&self, call: &AwsCall, keys: &[ItemKey]) -> Answer {
+        let before = self.weather.strikes(Trouble::SlowCommit).then(|| self.engine.read(keys));
+        let answer = self.commit(call)?;
+        if let Some(before) = before {
+            self.show_slowly(keys.to_vec(), &before?).await;
+        }
+        Ok(answer)
     }
 
     /// Keeps the items of a committed transaction as they were `before`, then shows each in turn.

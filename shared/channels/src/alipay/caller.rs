@@ -90,14 +90,14 @@ impl Node {
     fn payment(&self, was_paid: bool) -> Result<Trade, Unbooked> {
         let total = required(self.total_amount.as_deref(), "total_amount");
         let money = total.and_then(|total| Ok(Money::from_decimal(total, Currency::CNY)?));
-        let at = self.send_pay_date.as_deref().map(|at| china_time(TIME_FORMAT, at)).transpose()?;
+        let at = self.send_pay_date.as_deref().map(|at| china_time(TIME_FORMAT, at)).transpose();
         match required(self.trade_status.as_deref(), "trade_status")? {
             "TRADE_SUCCESS" | "TRADE_FINISHED" => {
-                self.trade(vec![Fact::Paid { money: money?, at }])
+                self.trade(vec![Fact::Paid { money: money?, at: at? }])
             }
             // A trade is closed unpaid, or by a full refund, of which Alipay may send no notice.
             "TRADE_CLOSED" if was_paid => {
-                let money = money?;
+                let (money, at) = (money?, at?);
                 let paid = at.map(|_| Fact::Paid { money, at });
                 self.trade(
                     paid.into_iter()

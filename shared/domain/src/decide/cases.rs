@@ -230,7 +230,8 @@ impl Draft<'_> {
             Some(later) => {
                 later.replaces = Some(owed.id);
                 if is_stuck {
-                    self.books.refunds[position].status = RefundStatus::Failed;
+                    let stuck = &mut self.books.refunds[position];
+                    (stuck.status, stuck.by_hand) = (RefundStatus::Failed, true);
                     self.tell_of_refund(position);
                 }
                 self.return_stock(position);

@@ -166,6 +166,7 @@ impl Draft<'_> {
         // "Refunded elsewhere" may have meant the channel's dashboard, whose notice comes later.
         let may_be_it = |refund: &Refund| {
             refund.by_hand
+                && refund.status == RefundStatus::Succeeded
                 && refund.amount == fact.money.amount
                 && fact.state != RefundState::Failed
         };
@@ -202,15 +203,17 @@ impl Draft<'_> {
             let problem = format!("refund {id} is booked as {booked}, but told as {}", fact.money);
             return Err(Refusal::Invalid(problem));
         }
-        // A stuck refund that a person paid some other way stays paid when the channel drops it.
-        let is_the_stuck_one = refund.number.is_some() && refund.number == fact.number;
-        if refund.by_hand && is_the_stuck_one && fact.state != RefundState::Succeeded {
+        // What a person settled about a stuck refund stands, unless the channel pays it after all.
+        let is_numbered_alike = refund.number.is_some() && refund.number == fact.number;
+        let is_the_stuck_one =
+            refund.by_hand && (is_numbered_alike || refund.channel_id.as_ref() == Some(&fact.id));
+        if is_the_stuck_one && fact.state != RefundState::Succeeded {
             return Ok(());
         }
+        // Failed beats succeeded. Only a refund that we or a person gave up can come back to life.
+        let is_dead =
+            refund.status == RefundStatus::Failed && refund.channel_id.is_some() && !refund.by_hand;
         refund.by_hand = false;
-        // Failed beats succeeded. Only a refund that we gave up, believing that the channel did
-        // not have it, can come back to life.
-        let is_dead = refund.status == RefundStatus::Failed && refund.channel_id.is_some();
         refund.channel_id = Some(fact.id.clone());
         let status = match fact.state {
             _ if is_dead => RefundStatus::Failed,
@@ -220,6 +223,9 @@ impl Draft<'_> {
             RefundState::Pending | RefundState::Stuck => RefundStatus::Pending,
         };
         self.set_refund_status(position, status, "the channel says that it failed");
+        if is_the_stuck_one {
+            self.report_refund(CaseKind::RefundRevived, position, "the channel has paid it out");
+        }
         if status == RefundStatus::Pending && known.is_none() {
             self.tell_of_refund(position);
             let payment = self.books.payments[payment].clone();
