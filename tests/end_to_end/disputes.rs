@@ -42,3 +42,26 @@ async fn money_that_is_reinstated_is_back_in_any_order() {
         assert_eq!(system.summary("a").await, PAID.replace("cases []", "cases [dispute]"));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_a_dispute_gives_back_of_an_unwanted_payment_is_not_kept() {
+    let system = System::new().await;
+    system.register("a", Stripe).await;
+    let trade = system.pay(&opening(Stripe, "a", 3000));
+    system.act(&trade, &Act::Dispute { amount: 1000 });
+    system.settle().await;
+    let cases = system.cases().await;
+    for case in cases.as_array().unwrap() {
+        let action = if case["kind"] == "dispute" { "dismiss" } else { "refund" };
+        let call = format!("POST /v1/cases/{}/resolve", case["id"].as_str().unwrap());
+        system.ok(&call, json!({ "action": action })).await;
+    }
+    system.settle().await;
+    assert_eq!(system.refunds_at_channel(&trade), (2000, 1));
+    system.act(&trade, &Act::WinDispute);
+    system.settle().await;
+    assert_eq!(column(&system.cases().await, "amount"), json!([1000]));
+    system.resolve("refund").await;
+    system.run_for(MINUTE).await;
+    assert_eq!(system.refunds_at_channel(&trade), (3000, 2));
+}

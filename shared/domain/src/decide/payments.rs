@@ -4,9 +4,9 @@ use jiff::Timestamp;
 
 use super::{About, Draft};
 use crate::{
-    Attempt, CaseKind, ChannelId, Credit, Dispute, DisputeStage, EventType, Fact, Hold, LinkKey,
-    Money, Move, Notice, OrderOrigin, Payment, PaymentId, PaymentStatus, Question, RefundId,
-    RefundOrigin, Refusal, Road, Source, Status, Task, Trade, at_most,
+    Attempt, Case, CaseKind, ChannelId, Credit, Dispute, DisputeStage, EventType, Fact, Hold,
+    LinkKey, Money, Move, Notice, OrderOrigin, Payment, PaymentId, PaymentStatus, Question,
+    RefundId, RefundOrigin, Refusal, Road, Source, Status, Task, Trade, at_most,
     limits::{AMOUNT_MAX, PAYMENTS_MAX},
     stock::Movement,
     word,
@@ -14,6 +14,16 @@ use crate::{
 
 /// Once a notice has made this many events, the rest of its facts get another transaction.
 const EVENTS_PER_STEP: usize = 2;
+
+/// The kind of case that a payment which paid nothing makes, and why it paid nothing.
+fn why_unwanted(status: PaymentStatus) -> Option<(CaseKind, &'static str)> {
+    match status {
+        PaymentStatus::Applied => None,
+        PaymentStatus::Late => Some((CaseKind::Late, "came after the order was closed")),
+        PaymentStatus::Duplicate => Some((CaseKind::Duplicate, "came after another one had paid")),
+        PaymentStatus::Mismatch => Some((CaseKind::Mismatch, "is not the price")),
+    }
+}
 
 impl Draft<'_> {
     pub(super) fn apply_notice(&mut self, notice: &Notice) -> Result<(), Refusal> {
@@ -173,12 +183,7 @@ impl Draft<'_> {
         source: &Source,
     ) -> Result<(), Refusal> {
         let Payment { id, money, status, .. } = self.books.payments[position].clone();
-        let (kind, what) = match status {
-            PaymentStatus::Applied => return Ok(()),
-            PaymentStatus::Late => (CaseKind::Late, "came after the order was closed"),
-            PaymentStatus::Duplicate => (CaseKind::Duplicate, "came after another one had paid"),
-            PaymentStatus::Mismatch => (CaseKind::Mismatch, "is not the price"),
-        };
+        let Some((kind, what)) = why_unwanted(status) else { return Ok(()) };
         if self.books.refunded(position) >= money.amount {
             return Ok(());
         }
@@ -293,6 +298,7 @@ impl Draft<'_> {
             DisputeStage::Reinstated => dispute.reinstated = true,
             DisputeStage::Closed => dispute.closed = true,
         }
+        let has_come_back = before.withdrawn && !before.reinstated && dispute.reinstated;
         if known.is_none() || *dispute != before {
             self.tell(EventType::PaymentDisputed, About::Payment(payment));
         }
@@ -303,6 +309,27 @@ impl Draft<'_> {
             case.money = Some(money);
             self.open_case(case);
         }
+        if has_come_back {
+            self.report_reinstated(payment);
+        }
         Ok(())
+    }
+
+    /// What a dispute had taken was left out when an unwanted payment was refunded.
+    fn report_reinstated(&mut self, position: usize) {
+        let Payment { id, money, status, .. } = self.books.payments[position].clone();
+        let Some((kind, what)) = why_unwanted(status) else { return };
+        let left = money.with_amount(self.books.refundable(position));
+        let has_case = self
+            .books
+            .cases
+            .iter()
+            .any(|case| case.kind == kind && case.payment_id.as_ref() == Some(&id));
+        if left.amount > 0 && !has_case {
+            let detail =
+                format!("payment {id} {what}, and a dispute has left {left} of it with you");
+            let case = self.payment_case(kind, position, &detail);
+            self.open_case(Case { money: Some(left), ..case });
+        }
     }
 }
