@@ -54,7 +54,7 @@ locals {
   gateway     = { namespace = "AWS/ApiGateway", dimensions = { ApiName = aws_api_gateway_rest_api.this.name, Stage = local.stage } }
   gateway_log = { namespace = "paidonce/${var.name}", dimensions = {} }
   table       = { namespace = "AWS/DynamoDB", dimensions = { TableName = local.table_name } }
-  index       = { for name in ["due", "list"] : name => { namespace = "AWS/DynamoDB", dimensions = { TableName = local.table_name, GlobalSecondaryIndexName = name } } }
+  index       = { for name in ["due", "list", "journal"] : name => { namespace = "AWS/DynamoDB", dimensions = { TableName = local.table_name, GlobalSecondaryIndexName = name } } }
   queue       = { for key, queue in aws_sqs_queue.this : key => { namespace = "AWS/SQS", dimensions = { QueueName = queue.name } } }
   dead_queue  = { for key, queue in aws_sqs_queue.dead : key => { namespace = "AWS/SQS", dimensions = { QueueName = queue.name } } }
   function    = { for key, it in aws_lambda_function.this : key => { namespace = "AWS/Lambda", dimensions = { FunctionName = it.function_name } } }

@@ -21,7 +21,7 @@ locals {
       title = "Throttles"
       lines = concat(
         [[local.gateway_log, "Throttled", "Sum"], [local.table, "ReadThrottleEvents", "Sum"]],
-        [for source in [local.table, local.index.due, local.index.list] : [source, "WriteThrottleEvents", "Sum"]],
+        [for source in [local.table, local.index.due, local.index.list, local.index.journal] : [source, "WriteThrottleEvents", "Sum"]],
         [for function in local.function : [function, "Throttles", "Sum"]],
       )
     },

@@ -9,6 +9,7 @@ locals {
     named_items   = local.table_arn
     due_index     = "${local.table_arn}/index/due"
     list_index    = "${local.table_arn}/index/list"
+    journal_index = "${local.table_arn}/index/journal"
     notice_queue  = aws_sqs_queue.this["notices"].arn
     work_queue    = aws_sqs_queue.this["work"].arn
     full_secret   = aws_secretsmanager_secret.config["full"].arn

@@ -17,7 +17,7 @@ output "config_push_command" {
   value       = "paidonce config push paidonce.toml --name ${var.name} --region ${local.region}"
 }
 
-# A new table starts at 4,000 writes and 12,000 reads. Only the due index is written for every order.
+# A new table starts at 4,000 writes and 12,000 reads. The due index and the journal are written for every order.
 output "warm_up_command" {
   description = "The command that scales the table for the peak beforehand, if a new one is too small. AWS charges for it once, and refuses to lower a value."
   value = local.table_writes <= 4000 ? null : join(" ", concat(
@@ -25,9 +25,9 @@ output "warm_up_command" {
       "aws dynamodb update-table --region ${local.region} --table-name ${local.table_name}",
       "--warm-throughput ReadUnitsPerSecond=${max(12000, local.table_reads)},WriteUnitsPerSecond=${local.table_writes}",
     ],
-    local.due_index_writes <= 4000 ? [] : [
+    length(local.cold_indexes) == 0 ? [] : [
       "--global-secondary-index-updates",
-      "'${jsonencode([{ Update = { IndexName = "due", WarmThroughput = { WriteUnitsPerSecond = local.due_index_writes } } }])}'",
+      "'${jsonencode([for name, units in local.cold_indexes : { Update = { IndexName = name, WarmThroughput = { WriteUnitsPerSecond = units } } }])}'",
     ],
   ))
 }

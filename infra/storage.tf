@@ -10,7 +10,7 @@ resource "aws_dynamodb_table" "this" {
   tags                        = var.tags
 
   dynamic "attribute" {
-    for_each = { pk = "S", sk = "S", due_key = "S", due_at = "N", list_key = "S", list_at = "S" }
+    for_each = { pk = "S", sk = "S", due_key = "S", due_at = "N", list_key = "S", list_at = "S", journal_key = "S", journal_at = "S" }
     content {
       name = attribute.key
       type = attribute.value
@@ -18,11 +18,12 @@ resource "aws_dynamodb_table" "this" {
   }
 
   dynamic "global_secondary_index" {
-    for_each = toset(["due", "list"])
+    for_each = { due = null, list = null, journal = ["journal_entry"] }
     iterator = index
     content {
       name            = index.key
-      projection_type = "KEYS_ONLY"
+      projection_type = index.value == null ? "KEYS_ONLY" : "INCLUDE"
+      non_key_attributes = index.value
 
       key_schema {
         attribute_name = "${index.key}_key"

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use paidonce::{config, demo, dev, emulate, sample};
+use paidonce::{audit, bill, config, demo, dev, emulate, remote::Remote, sample};
 
 /// Turns each real payment into exactly one change to its order.
 #[derive(Parser)]
@@ -19,6 +19,11 @@ enum Command {
     Demo(demo::Options),
     /// Run the whole system in one process
     Dev(dev::Options),
+    /// Work with a channel's daily bills
+    #[command(subcommand)]
+    Bill(bill::Command),
+    /// Check all that a running system has stored, and repair what follows from the rest
+    Audit(Remote),
     /// Check a configuration, or upload it to a deployment
     #[command(subcommand)]
     Config(config::Command),
@@ -33,6 +38,8 @@ async fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Demo(options) => demo::run(&options).await,
         Command::Dev(options) => dev::run(&options).await,
+        Command::Bill(command) => bill::run(&command).await,
+        Command::Audit(remote) => audit::run(&remote).await,
         Command::Config(command) => config::run(&command).await,
         Command::Emulate(options) => emulate::run(&options).await,
         Command::Sample(options) => sample::run(&options),

@@ -129,6 +129,7 @@ class Deployment(unittest.TestCase):
             "named_items": ":table/paidonce",
             "due_index": ":table/paidonce/index/due",
             "list_index": ":table/paidonce/index/list",
+            "journal_index": ":table/paidonce/index/journal",
             "notice_queue": ":paidonce-notices.fifo",
             "work_queue": ":paidonce-work",
             "full_secret": ":secret:paidonce/config/full",

@@ -13,7 +13,10 @@ fn allowed(method: &str, path: &str) -> &'static [&'static str] {
     match method {
         "GET" => &ROLES,
         _ if path.contains("/refunds/") || path.ends_with("/sync") => &["shop", "support"],
-        _ if ["/cases", "/replay", "/reconcile"].iter().any(|part| path.contains(part)) => {
+        _ if ["/cases", "/replay", "/reconcile", "/bills", "/audits"]
+            .iter()
+            .any(|part| path.contains(part)) =>
+        {
             &["support"]
         }
         _ => &["shop"],
@@ -49,7 +52,7 @@ async fn every_route_in_the_document_wants_a_key_and_a_role() {
             checked += 1;
         }
     }
-    assert_eq!(checked, 23);
+    assert_eq!(checked, 31);
 }
 
 #[tokio::test(start_paused = true)]

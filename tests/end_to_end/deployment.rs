@@ -47,6 +47,22 @@ async fn eventful_day() -> System {
         if sent.url.ends_with("/shop") { Script::reply(410, "") } else { Script::Pass }
     });
     system.run_for(HOUR).await;
+    // The courier reconciles the day's bills. With the queues down, the reconciler does the next.
+    system.get("/v1/ledger").await;
+    system.ok("POST /v1/audits/full", Value::Null).await;
+    system.run_for(DAY).await;
+    system.reconcile().await;
+    system.drain().await;
+    system.act(&trade, &Act::Refund { amount: 100 });
+    system.run_for(DAY).await;
+    system
+        .cloud
+        .set_hook(|call| if call.operation == "SendMessage" { Fault::Fail } else { Fault::None });
+    system.reconcile().await;
+    system.run_for(5 * MINUTE).await;
+    system.cloud.heal();
+    system.import_bill(Wechat, "2027-01-04").await;
+
     // With the queues down the reconciler expires an order itself, after some failures.
     system.register("d", Alipay).await;
     system.cloud.set_secret("verify", "mode = 'broken'");

@@ -4,7 +4,8 @@
 //! released the file never changes; until then, `examples/write_format.rs` makes it anew.
 
 use paidonce_domain::{
-    Books, Case, CustomerAdjustment, Event, Link, Notice, Sku, StockAdjustment, stock::Head,
+    Audit, Bill, BillPage, BillSchedule, Billed, Books, Case, CustomerAdjustment, Entry, Event,
+    FindingPage, Link, Notice, Sku, StockAdjustment, Sum, stock::Head,
 };
 use paidonce_store::{Adjustment, Customer, Job, Record};
 
@@ -25,6 +26,12 @@ fn every_record_and_message_is_read_without_losing_a_field() {
         let kind =
             ["pk", "sk"].map(|part| item[part]["S"].as_str().unwrap().split('#').next().unwrap());
         kinds.insert(kind);
+        if let Some(entry) = item["journal_entry"]["S"].as_str() {
+            assert_eq!(
+                serde_json::to_string(&serde_json::from_str::<Entry>(entry).unwrap()).unwrap(),
+                entry
+            );
+        }
         let Some(data) = item["data"]["S"].as_str() else { continue };
         let written = match kind {
             [_, "order"] => read_and_write::<Books>(data),
@@ -33,12 +40,19 @@ fn every_record_and_message_is_read_without_losing_a_field() {
             [_, "payment" | "attempt"] => read_and_write::<Link>(data),
             [_, "case"] => read_and_write::<Case>(data),
             [_, "head"] => read_and_write::<Head>(data),
+            [_, "day"] => read_and_write::<Bill>(data),
+            [_, "schedule"] => read_and_write::<BillSchedule>(data),
+            [_, "page"] => read_and_write::<BillPage>(data),
+            [_, "billed"] => read_and_write::<Billed>(data),
+            [_, "findings"] => read_and_write::<FindingPage>(data),
+            [_, "audit"] => read_and_write::<Audit>(data),
+            [_, "sum"] => read_and_write::<Sum>(data),
             ["SKU", _] => read_and_write::<Adjustment<Sku, StockAdjustment>>(data),
             _ => read_and_write::<Adjustment<Customer, CustomerAdjustment>>(data),
         };
         assert_eq!(written, serde_json::from_str::<Value>(data).unwrap());
     }
-    assert_eq!(kinds.len(), 11, "{kinds:?}");
+    assert_eq!(kinds.len(), 19, "{kinds:?}");
     for message in fixture["messages"].as_array().unwrap() {
         assert_eq!(Job::from_message(message.as_str().unwrap()).unwrap().to_message(), *message);
     }

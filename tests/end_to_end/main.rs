@@ -4,6 +4,9 @@
 
 mod alipay;
 mod api;
+mod audit;
+mod bill_troubles;
+mod bills;
 mod cases;
 mod config;
 mod deliveries;
@@ -12,10 +15,12 @@ mod disputes;
 mod expiry;
 mod faults;
 mod formats;
+mod ledger;
 mod notices;
 mod orders;
 mod payments;
 mod paypal;
+mod polling;
 mod queues;
 mod refund_calls;
 mod refunds;

@@ -95,7 +95,8 @@ async fn a_failed_refund_that_is_redone_by_hand_is_paid_and_booked_once(channel:
     let stuck = Faults { calls: CallFault::Down, ..Faults::default() };
     for (faults, seconds) in [(refused, MINUTE), (stuck, 8 * DAY)] {
         for is_told_first in [true, false] {
-            let (system, trade) = refunding(channel, faults).await;
+            let (mut system, trade) = refunding(channel, faults).await;
+            system.redeploy(&system.config.replace("\napi_url", "\nfetch_bills = false\napi_url"));
             system.run_for(seconds).await;
             system.sandbox.set_faults(channel, Faults::default());
             system.act(&trade, &Act::Refund { amount: 1000 });

@@ -278,3 +278,18 @@ async fn a_refund_that_fits_only_after_anothers_failure_waits_for_it_without_blo
     system.run_for(2 * MINUTE).await;
     assert_eq!(system.order("a").await["refunded"], 2500);
 }
+
+on_channels!([Stripe, Paypal]: a_refund_that_does_not_fit_finds_the_one_that_failed_unheard);
+
+async fn a_refund_that_does_not_fit_finds_the_one_that_failed_unheard(channel: Channel) {
+    let system = System::new().await;
+    let trade = system.paid_order(channel).await;
+    system.act(&trade, &Act::Refund { amount: 3000 });
+    system.settle().await;
+    system.act(&trade, &Act::FailRefund);
+    system.intercept();
+    system.act(&trade, &Act::Refund { amount: 2000 });
+    system.run_for(5 * MINUTE).await;
+    assert_eq!(system.order("a").await["refunded"], 2000);
+    assert_eq!(column(&system.cases().await, "kind"), json!(["refund_failed"]));
+}

@@ -487,3 +487,29 @@ async fn paypal_order_and_dispute_events() {
         assert_eq!(system.events("a").await, events, "{}", case["name"]);
     }
 }
+
+#[test]
+fn wechat_bill() {
+    let vector = vector!("wechat-bill-ALL");
+    let folder = std::path::PathBuf::from(std::env::var_os("PAIDONCE_VECTORS").unwrap());
+    let (bytes, expected) =
+        (std::fs::read(folder.join(text(&vector["file"]))).unwrap(), &vector["expected"]);
+    let mut file = paidonce_channels::bill::File::new(&bytes).unwrap();
+    let mut reader = file.rows(None).unwrap();
+    let rows = reader.page().unwrap();
+    assert_eq!(reader.finish().unwrap().day.to_string(), "2019-02-19");
+    let (payments, refunds): (Vec<_>, Vec<_>) =
+        rows.iter().map(|row| row.flow.amount).partition(|it| *it > 0);
+    assert_eq!(
+        (json!(payments.len()), json!(refunds.len())),
+        (expected["payment_rows"].clone(), expected["refund_rows"].clone())
+    );
+    let fees: i64 = rows.iter().map(|row| row.fee.unwrap().amount).sum();
+    for (fen, name) in [
+        (payments.iter().sum(), "订单总金额"),
+        (-refunds.iter().sum::<i64>(), "申请退款总金额"),
+        (fees, "手续费总金额"),
+    ] {
+        assert_eq!(format!("0.{fen:02}"), text(&expected["summary"][name]));
+    }
+}

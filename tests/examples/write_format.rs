@@ -2,7 +2,7 @@
 //!
 //! `cargo run -p paidonce-tests --example write_format > tests/formats/v1.json`
 
-use paidonce_sandbox::{Act, CallFault, Channel, Faults};
+use paidonce_sandbox::{Act, BillFlaw, CallFault, Channel, Faults};
 use paidonce_tests::{Script, System, opening};
 use serde_json::{Value, json};
 
@@ -41,6 +41,11 @@ async fn fill(system: &System) {
     system.act(&mismatch, &Act::Refund { amount: 100 });
     system.order_action("b", "close").await;
     system.run_for(16 * 60).await;
+    system.sandbox.set_faults(Channel::Alipay, Faults::default());
+    system.run_for(60).await;
+    system.sandbox.set_bill_flaws(vec![BillFlaw::Double { id: mismatch.payment_id }]);
+    system.import_bill(Channel::Alipay, "2027-01-04").await;
+    system.ok("POST /v1/audits/full", Value::Null).await;
     system.register("queued", Channel::Wechat).await;
     system.pay(&opening(Channel::Wechat, "queued", 4000));
     system.notify(&system.sandbox.sign(&system.intercept()[0])).await;
@@ -54,8 +59,16 @@ async fn main() {
         system.cloud.take_calls().iter().map(|call| call.body["MessageBody"].clone()).collect();
     messages.retain(Value::is_string);
     let mut answers = json!({});
-    for path in ["/v1/orders/a", "/v1/orders/b", "/v1/stock/tea", "/v1/customers/ada", "/v1/cases"]
-    {
+    for path in [
+        "/v1/orders/a",
+        "/v1/orders/b",
+        "/v1/stock/tea",
+        "/v1/customers/ada",
+        "/v1/cases",
+        "/v1/ledger",
+        "/v1/reports",
+        "/v1/reports/ali/2027-01-04/findings",
+    ] {
         answers[path] = system.get(path).await;
     }
     let lines = |values: &[Value]| Vec::from_iter(values.iter().map(Value::to_string)).join(",\n");

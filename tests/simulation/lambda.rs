@@ -21,6 +21,8 @@ use crate::{
 };
 
 const INSTANCES_PER_FUNCTION: usize = 2;
+/// From then on a pass may find a bill to fetch, which the due index does not show.
+const BILLS_BEGIN: Duration = Duration::from_secs(26 * 3600);
 const MINUTE: Duration = Duration::from_secs(60);
 
 /// A function's name, and its timeout in seconds as Terraform sets it.
@@ -147,8 +149,9 @@ impl Deployment {
     async fn schedule(self: Rc<Self>) {
         let weather = &self.outside.weather;
         loop {
-            sleep(MINUTE.max(weather.elapsed() / 5)).await;
-            if self.cloud.first_due().is_some_and(|due| due <= START + weather.elapsed()) {
+            sleep(MINUTE.max(weather.elapsed() / 3)).await;
+            let is_due = self.cloud.first_due().is_some_and(|due| due <= START + weather.elapsed());
+            if is_due || weather.elapsed() < 2 * MINUTE || weather.elapsed() > BILLS_BEGIN {
                 spawn_local(Rc::clone(&self).pass());
                 if weather.strikes(Trouble::RepeatedSchedule) {
                     sleep(weather.span(0..=300)).await;
@@ -158,7 +161,7 @@ impl Deployment {
         }
     }
 
-    async fn pass(self: Rc<Self>) {
+    pub async fn pass(self: Rc<Self>) {
         let running = self.passes.replace(self.passes.get() + 1);
         self.outside.weather.count_if(Trouble::OverlappingPasses, running > 0);
         let handle = async |it: &Instance| paidonce_reconciler::handle(&it.live.current()).await;

@@ -39,7 +39,9 @@ const FIRST_CALM: Duration = HOUR.saturating_mul(12);
 const LAST_CALM: Duration = HOUR.saturating_mul(8 * 24);
 /// Some ten times what a run writes.
 const HISTORY_LINES_MAX: usize = 200_000;
-const ROUNDS_OF_PEOPLE: usize = 3;
+/// When the last of the channels has its bill for the first day.
+const BILLS_READY: Duration = HOUR.saturating_mul(25);
+const ROUNDS_OF_PEOPLE: usize = 2;
 
 /// Each kind of spell, with the places it can be in and its longest time in seconds.
 const SPELLS: [(Trouble, u8, u64); 8] = [
@@ -148,7 +150,15 @@ async fn deploy(weather: Arc<Weather>) -> Rc<Deployment> {
             accounts.replace("\nchannel = ", &format!("\norder_prefix = \"{PREFIX}\"\nchannel = "));
     }
     let config = identity.config(&accounts, Some(&format!("{NOWHERE}/shop")));
-    let config = format!("auto_refund = {}\n{config}", settings.auto_refund);
+    let config = format!(
+        "auto_refund = {}\nrecheck = {}\n{config}",
+        settings.auto_refund,
+        weather.one_in(8)
+    );
+    let config = config.replace(
+        "calls_per_second = 10000",
+        &format!("calls_per_second = {}", weather.pick(&[4, 20, 100])),
+    );
     let cloud = Cloud::new(Arc::clone(&weather), clock).await;
     let seen = Seen { settings, endpoint_secret: identity.endpoint_secret, ..Seen::default() };
     let outside =
@@ -175,7 +185,7 @@ async fn storm(weather: &Weather, length: Duration) {
     weather.set_raging(false);
 }
 
-async fn play(system: &Deployment) -> Vec<Broken> {
+async fn play(system: &Rc<Deployment>) -> Vec<Broken> {
     let (weather, people, impostors) =
         (&*system.outside.weather, &People::default(), &Impostors::new(system));
     let cast = Cast { system, people, impostors };
@@ -222,9 +232,16 @@ async fn play(system: &Deployment) -> Vec<Broken> {
         };
         join!(storm(weather, length), long_outage);
     };
-    join!(outages, sale, support);
+    let audit = async {
+        sleep(weather.span(0..=180_000)).await;
+        // It reads everything, so few runs have one.
+        if weather.one_in(4) {
+            system.audit("storm").await;
+        }
+    };
+    join!(outages, sale, support, audit);
     sleep(FIRST_CALM).await;
-    let mut broken = judge(system).await;
+    let mut broken = judge(system, false).await;
     if !broken.is_empty() {
         return broken;
     }
@@ -233,14 +250,18 @@ async fn play(system: &Deployment) -> Vec<Broken> {
         sleep(4 * HOUR).await;
         people.work(system, 1).await;
     }
+    // The first day's bills are reconciled in a storm of their own.
+    sleep(BILLS_READY.saturating_sub(weather.elapsed())).await;
+    join!(storm(weather, MINUTE), Rc::clone(system).pass(), Rc::clone(system).pass());
     sleep(LAST_CALM).await;
-    broken.extend(judge(system).await);
+    system.audit("calm").await;
+    broken.extend(judge(system, true).await);
     broken
 }
 
-async fn judge(system: &Deployment) -> Vec<Broken> {
+async fn judge(system: &Deployment, has_bills: bool) -> Vec<Broken> {
     system.outside.weather.record("* the books are checked");
     let ids = check::orders_asked_for(&system.outside.seen()).into_keys().collect();
     let closing = system.close_books(ids).await;
-    check::promises(&system.outside.seen(), &closing)
+    check::promises(&system.outside.seen(), &closing, has_bills)
 }

@@ -87,6 +87,8 @@ pub struct Shown {
 pub struct Closing {
     pub orders: Vec<Shown>,
     pub cases: Vec<Value>,
+    pub ledger: Vec<Value>,
+    pub reports: Vec<Value>,
     /// The notices that reached no order.
     pub listed: Vec<Value>,
     pub stock: Vec<(&'static str, Value)>,

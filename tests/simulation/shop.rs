@@ -12,8 +12,8 @@ use crate::{
     stories::{CUSTOMERS, SKUS},
 };
 
-/// With their gaps, these outlast any storm.
-const TRIES_MAX: u32 = 100;
+/// With their gaps, these outlast the longest outage.
+const TRIES_MAX: u32 = 400;
 const PAGES_MAX: usize = 200;
 
 impl Deployment {
@@ -66,6 +66,16 @@ impl Deployment {
         items
     }
 
+    /// Runs a full audit to its end.
+    pub async fn audit(&self, id: &str) {
+        for _ in 0..PAGES_MAX {
+            let report = self.insist(&format!("POST /v1/audits/{id}"), Value::Null).await;
+            if report.is_none_or(|report| report["finished"] == true) {
+                return;
+            }
+        }
+    }
+
     /// Reads all that the API shows of these orders, and of any other that a case names.
     pub async fn close_books(&self, mut ids: Vec<String>) -> Closing {
         let mut cases = self.list("cases?status=open").await;
@@ -91,7 +101,17 @@ impl Deployment {
         for id in CUSTOMERS {
             customers.push((id, self.get(&format!("customers/{id}")).await.unwrap_or_default()));
         }
-        Closing { orders, cases, listed, stock, customers, trades: self.outside.sandbox.trades() }
+        let (ledger, reports) = (self.list("ledger").await, self.list("reports").await);
+        Closing {
+            ledger,
+            reports,
+            orders,
+            cases,
+            listed,
+            stock,
+            customers,
+            trades: self.outside.sandbox.trades(),
+        }
     }
 
     /// Waits for up to so many seconds, and more often for little than for long.

@@ -1,5 +1,7 @@
 //! The steps that most tests share, each through the API or the sandbox.
 
+use paidonce_channels::bill::File;
+use paidonce_domain::fingerprint;
 use paidonce_sandbox::{Act, Channel, Message, Opening, Style, Trade};
 use serde_json::{Value, json};
 
@@ -125,6 +127,15 @@ impl System {
     pub fn refunds_at_channel(&self, trade: &Trade) -> (i64, usize) {
         let trade = self.at_channel(trade);
         (trade.refunded(), trade.refunds.len())
+    }
+
+    /// Imports one day's bill from the channel's dashboard, and gives its report.
+    pub async fn import_bill(&self, channel: Channel, day: &str) -> Value {
+        let bytes = self.sandbox.bill_file(channel, day.parse().unwrap()).unwrap();
+        let rows = File::new(&bytes).unwrap().rows(None).unwrap().page().unwrap();
+        let (bill, id) = (format!("/v1/bills/{}/{day}", channel.account()), fingerprint(&rows));
+        self.ok(&format!("PUT {bill}/{id}/0"), json!(rows)).await;
+        self.ok(&format!("POST {bill}"), json!({ "id": id, "pages": 1, "channel": channel })).await
     }
 
     /// The open cases.

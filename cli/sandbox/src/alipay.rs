@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 use url::form_urlencoded::byte_serialize;
 
 use crate::{
-    Channel, Form, Keys, Message, Notice, Sandbox, State, Style, Trade,
+    Channel, Form, Keys, Message, Notice, Sandbox, State, Style, Trade, bills,
     books::{Books, News, Refusal},
     keys::{Ready, public_half},
     wire::{self, Call, flat, from_hundredths, hundredths, in_china, joined},
 };
 
 const APP_ID: &str = "2021000000000001";
-const SELLER_ID: &str = "2088000000000001";
-const TIME: &str = "%Y-%m-%d %H:%M:%S";
+pub const SELLER_ID: &str = "2088000000000001";
+pub const TIME: &str = "%Y-%m-%d %H:%M:%S";
 
 pub fn settings(keys: &Keys, url: Option<&str>) -> String {
     let calls = url.map(|url| {
@@ -85,6 +85,11 @@ pub fn sign(keys: &Ready, fields: &Value, now: Timestamp) -> Notice {
 }
 
 pub fn answer(sandbox: &Sandbox, call: &Call<'_>, missigns: bool) -> Response<Vec<u8>> {
+    if let ["GET", "bills", day] = call.route(1)[..] {
+        return wire::file(
+            day.parse().ok().and_then(|day| sandbox.bill_file(Channel::Alipay, day)),
+        );
+    }
     let (keys, fields) = (&sandbox.keys, call.fields());
     let field = |name: &str| fields.get(name).map_or("", String::as_str);
     let is_genuine = keys.merchant.has_signed(joined(&fields, &["sign"]).as_bytes(), field("sign"));
@@ -92,7 +97,13 @@ pub fn answer(sandbox: &Sandbox, call: &Call<'_>, missigns: bool) -> Response<Ve
         json!({ "code": "40002", "msg": "Invalid Arguments", "sub_code": "isv.invalid-signature" })
     } else {
         let content = serde_json::from_str(field("biz_content")).unwrap_or_default();
-        match serve(&mut sandbox.books(), field("method"), &content, call.now) {
+        let served = match field("method") {
+            "alipay.data.dataservice.bill.downloadurl.query" => {
+                bills::alipay::offer(sandbox, call, &content)
+            }
+            method => serve(&mut sandbox.books(), method, &content, call.now),
+        };
+        match served {
             Ok(inner) => inner,
             Err(code) => {
                 json!({

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Channel, Faults, Queued, RefundFault, alipay, paypal, stripe, wechat};
+use crate::{BillFlaw, Channel, Faults, Queued, RefundFault, alipay, paypal, stripe, wechat};
 
 /// A variant of a channel's protocol.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,6 +90,8 @@ pub struct Refund {
     pub state: RefundState,
     /// When it was made.
     pub at: Timestamp,
+    /// When it last changed its state.
+    pub ended_at: Option<Timestamp>,
 }
 
 /// A chargeback. Its money is withdrawn at once.
@@ -99,8 +101,8 @@ pub struct Dispute {
     pub id: String,
     /// In minor units.
     pub amount: i64,
-    /// Whether the merchant won it back.
-    pub is_won: bool,
+    /// When the merchant won it back.
+    pub won_at: Option<Timestamp>,
     /// When it was opened.
     pub at: Timestamp,
 }
@@ -132,7 +134,7 @@ impl Trade {
 
     /// What disputes have taken.
     pub fn withdrawn(&self) -> i64 {
-        self.disputes.iter().filter(|it| !it.is_won).map(|it| it.amount).sum()
+        self.disputes.iter().filter(|it| it.won_at.is_none()).map(|it| it.amount).sum()
     }
 
     pub(crate) fn refund_numbered(&self, number: &str) -> Option<usize> {
@@ -193,6 +195,7 @@ pub struct Books {
     positions: BTreeMap<(Channel, String), usize>,
     pub faults: BTreeMap<Channel, Faults>,
     pub outbox: Vec<Queued>,
+    pub bill_flaws: Vec<BillFlaw>,
     ids_made: u64,
     journal: Option<File>,
 }
@@ -304,11 +307,11 @@ impl Books {
                 if is_paid && is_western && (1..=trade.opening.amount).contains(&amount) =>
             {
                 let id = self.new_id(if channel == Channel::Stripe { "dp_" } else { "PP-D-" }, now);
-                self.trades[position].disputes.push(Dispute { id, amount, is_won: false, at: now });
+                self.trades[position].disputes.push(Dispute { id, amount, won_at: None, at: now });
                 self.announce(position, News::Dispute(disputes), now);
             }
             Act::WinDispute if disputes > 0 && channel == Channel::Stripe => {
-                self.trades[position].disputes[disputes - 1].is_won = true;
+                self.trades[position].disputes[disputes - 1].won_at = Some(now);
                 self.announce(position, News::Dispute(disputes - 1), now);
             }
             _ => bail!("{act:?} cannot happen to a {channel:?} trade that is {:?}", trade.state),
@@ -329,7 +332,8 @@ impl Books {
         state: RefundState,
         now: Timestamp,
     ) {
-        self.trades[position].refunds[refund].state = state;
+        let made = &mut self.trades[position].refunds[refund];
+        (made.state, made.ended_at) = (state, Some(now));
         self.announce(position, News::Refund(refund), now);
     }
 
@@ -355,7 +359,7 @@ impl Books {
         };
         let id = self.new_id(if channel == Channel::Stripe { "re_" } else { "50" }, now);
         let refunds = &mut self.trades[position].refunds;
-        refunds.push(Refund { id, number, key, amount, state, at: now });
+        refunds.push(Refund { id, number, key, amount, state, at: now, ended_at: None });
         let refund = refunds.len() - 1;
         self.announce(position, News::Refund(refund), now);
         Ok(refund)

@@ -8,6 +8,10 @@ use serde_json::{Value, json};
 use crate::{Act, Sandbox, wire, wire::Call};
 
 pub fn answer(sandbox: &Sandbox, call: &Call<'_>) -> Response<Vec<u8>> {
+    if let ["GET", "bills", name, day] = call.route(0)[..] {
+        let asked = serde_json::from_value(name.into()).ok().zip(day.parse().ok());
+        return wire::file(asked.and_then(|(channel, day)| sandbox.bill_file(channel, day)));
+    }
     match run(sandbox, call) {
         Ok(value) => wire::json(200, &value),
         Err(error) => wire::json(400, &json!({ "error": error.to_string() })),
@@ -29,6 +33,10 @@ fn run(sandbox: &Sandbox, call: &Call<'_>) -> Result<Value> {
         ["POST", "pay"] => {
             let trade = sandbox.open(&body(call)?)?;
             json!(sandbox.act(trade.opening.channel, &trade.reference, &Act::Pay)?)
+        }
+        ["PUT", "bill-flaws"] => {
+            sandbox.set_bill_flaws(body(call)?);
+            call.json()
         }
         ["PUT", "faults", name] => {
             let faults = body(call)?;

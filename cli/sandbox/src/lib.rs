@@ -6,6 +6,7 @@
 //! channels' documents, and is no proof of how they really behave.
 
 mod alipay;
+mod bills;
 mod books;
 mod control;
 mod keys;
@@ -27,12 +28,13 @@ use http::{Request, Response};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use self::{books::Books, wire::Call};
 pub use self::{
+    bills::BillFlaw,
     books::{Act, Dispute, Opening, Refund, RefundState, State, Style, Trade},
     keys::Keys,
     outbox::{Form, Message, Notice, Queued},
 };
+use self::{books::Books, wire::Call};
 
 /// A payment service.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -156,7 +158,8 @@ impl Sandbox {
             stripe::settings(keys, url),
         ];
         parts.extend(url.map(|url| paypal::settings(keys, url)));
-        parts.join("\n")
+        // The sandbox has no limit on calls, and a demo should not wait for one.
+        parts.join("\n").replace("\napi_url = ", "\ncalls_per_second = 10000\napi_url = ")
     }
 
     /// Makes a channel misbehave from now on.

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Channel, Dispute, Form, Keys, Message, Notice, Refund, RefundState, Sandbox, State, Trade,
+    bills,
     books::{Books, News, Refusal},
     keys::Ready,
     wire::{self, Call, from_hundredths, hundredths},
@@ -26,7 +27,7 @@ pub fn settings(keys: &Keys, url: &str) -> String {
     )
 }
 
-fn money(trade: &Trade, amount: i64) -> Value {
+pub fn money(trade: &Trade, amount: i64) -> Value {
     let value = match trade.opening.currency.as_str() {
         "JPY" => amount.to_string(),
         "HUF" | "TWD" => (amount / 100).to_string(),
@@ -87,7 +88,15 @@ fn reversal(trade: &Trade, dispute: &Dispute) -> Value {
     let (id, state) = (dispute.id.replace("PP-D-", "REV"), RefundState::Succeeded);
     let mut value = refund(
         trade,
-        &Refund { id, number: None, key: None, amount: dispute.amount, state, at: dispute.at },
+        &Refund {
+            id,
+            number: None,
+            key: None,
+            amount: dispute.amount,
+            state,
+            at: dispute.at,
+            ended_at: None,
+        },
     );
     value["seller_payable_breakdown"].take();
     value
@@ -195,6 +204,9 @@ pub fn answer(sandbox: &Sandbox, call: &Call<'_>) -> Response<Vec<u8>> {
 
 fn serve(books: &mut Books, call: &Call<'_>) -> Result<(u16, Value), (u16, &'static str)> {
     let (route, missing) = (call.route(1), (404, "INVALID_RESOURCE_ID"));
+    if route == ["GET", "v1", "reporting", "transactions"] {
+        return bills::paypal::search(books, call).map(|found| (200, found));
+    }
     let id = *route.get(4).ok_or(missing)?;
     let position = books.find(Channel::Paypal, &id.replace("REV", "PP-D-")).ok_or(missing)?;
     let trade = &books.trades[position];

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
-    Channel, Form, Keys, Message, Notice, Refund, RefundState, Sandbox, State, Style, Trade,
+    Channel, Dispute, Form, Keys, Message, Notice, Refund, RefundState, Sandbox, State, Style,
+    Trade, bills,
     books::{Books, News, Refusal},
     keys::Ready,
     wire::{self, Call},
@@ -25,7 +26,7 @@ pub fn settings(keys: &Keys, url: Option<&str>) -> String {
 }
 
 /// Stripe's units to one ISO minor unit.
-fn scale(trade: &Trade) -> i64 {
+pub fn scale(trade: &Trade) -> i64 {
     if matches!(trade.opening.currency.as_str(), "UGX" | "ISK") { 100 } else { 1 }
 }
 
@@ -63,7 +64,7 @@ fn intent(trade: &Trade) -> Value {
     object(trade, "payment_intent", &trade.payment_id, trade.opening.amount, own)
 }
 
-fn charge(trade: &Trade) -> Value {
+pub fn charge(trade: &Trade) -> Value {
     let mut own = json!({
         "status": "succeeded", "paid": true, "captured": true, "amount_captured": received(trade),
         "amount_refunded": trade.refunded() * scale(trade),
@@ -90,7 +91,7 @@ fn session(trade: &Trade) -> Value {
     object(trade, "checkout.session", &trade.reference, trade.opening.amount, own)
 }
 
-fn refund(trade: &Trade, refund: &Refund) -> Value {
+pub fn refund(trade: &Trade, refund: &Refund) -> Value {
     let status = match refund.state {
         RefundState::Pending => "pending",
         RefundState::Succeeded => "succeeded",
@@ -105,6 +106,17 @@ fn refund(trade: &Trade, refund: &Refund) -> Value {
         refund.amount,
         json!({ "status": status, "metadata": metadata }),
     )
+}
+
+pub fn dispute(trade: &Trade, dispute: &Dispute) -> Value {
+    let moved = [-1]
+        .into_iter()
+        .chain(dispute.won_at.map(|_| 1))
+        .map(|sign| json!({ "amount": sign * dispute.amount }));
+    let status = if dispute.won_at.is_some() { "won" } else { "needs_response" };
+    let own =
+        json!({ "status": status, "metadata": {}, "balance_transactions": Vec::from_iter(moved) });
+    object(trade, "dispute", &dispute.id, dispute.amount, own)
 }
 
 fn list(data: Vec<Value>) -> Value {
@@ -147,21 +159,12 @@ pub fn messages(trade: &Trade, news: News, id: &str, now: Timestamp) -> Vec<Mess
             events.extend((!is_old || has_failed).then(|| (kind, refund(trade, made))));
         }
         News::Dispute(position) => {
-            let dispute = &trade.disputes[position];
-            let (status, kinds) = match dispute.is_won {
-                true => ("won", ["charge.dispute.closed", "charge.dispute.funds_reinstated"]),
-                false => {
-                    ("needs_response", ["charge.dispute.created", "charge.dispute.funds_withdrawn"])
-                }
+            let made = &trade.disputes[position];
+            let kinds = match made.won_at {
+                Some(_) => ["charge.dispute.closed", "charge.dispute.funds_reinstated"],
+                None => ["charge.dispute.created", "charge.dispute.funds_withdrawn"],
             };
-            let value = object(
-                trade,
-                "dispute",
-                &dispute.id,
-                dispute.amount,
-                json!({ "status": status, "metadata": {} }),
-            );
-            events.extend(kinds.map(|kind| (kind, value.clone())));
+            events.extend(kinds.map(|kind| (kind, dispute(trade, made))));
         }
     }
     let event = |(count, (kind, object))| {
@@ -207,7 +210,11 @@ fn serve(books: &mut Books, call: &Call<'_>) -> Result<Value, (u16, &'static str
     let field = |name: &str| fields.get(name).map_or("", String::as_str);
     let route = call.route(1);
     let id = match route[..] {
-        [_, "v1", "payment_intents", id, ..] | [_, "v1", "checkout", "sessions", id, ..] => id,
+        ["GET", "v1", "balance_transactions"] => {
+            return bills::stripe::list(books, call).ok_or((400, "parameter_missing"));
+        }
+        [_, "v1", "payment_intents" | "disputes", id, ..]
+        | [_, "v1", "checkout", "sessions", id, ..] => id,
         _ => field("payment_intent"),
     };
     let position = books.find(Channel::Stripe, id).ok_or((404, "resource_missing"))?;
@@ -219,6 +226,12 @@ fn serve(books: &mut Books, call: &Call<'_>) -> Result<Value, (u16, &'static str
         ["GET", "v1", "checkout", "sessions"] => {
             Ok(list(is_checkout.then(|| session(trade)).into_iter().collect()))
         }
+        ["GET", "v1", "disputes", _] => trade
+            .disputes
+            .iter()
+            .find(|it| it.id == id)
+            .map(|it| dispute(trade, it))
+            .ok_or((404, "resource_missing")),
         ["GET", "v1", "refunds"] => Ok(refunds(trade)),
         ["POST", "v1", "payment_intents", _, "cancel"]
         | ["POST", "v1", "checkout", "sessions", _, "expire"] => {

@@ -13,14 +13,14 @@ use serde_json::{Value, json};
 
 use crate::{
     Channel, Fields, Form, Keys, Message, Notice, Refund, RefundState, Sandbox, State, Style,
-    Trade,
+    Trade, bills,
     books::{Books, News, Refusal},
     keys::{Ready, Rsa, WECHAT_SERIAL, public_half},
     wire::{self, Call, flat, in_china, joined},
 };
 
-const MCH_ID: &str = "1900000001";
-const APP_ID: &str = "wx0000000000000001";
+pub const MCH_ID: &str = "1900000001";
+pub const APP_ID: &str = "wx0000000000000001";
 const KEY_ID: &str = "PUB_KEY_ID_0119000000012027010100000000000001";
 const MERCHANT_SERIAL: &str = "1DDE55AD98ED71D6EDD4A4A16996DE7B47773A8C";
 
@@ -230,7 +230,14 @@ pub fn answer(sandbox: &Sandbox, call: &Call<'_>, missigns: bool) -> Response<Ve
     if is_from_merchant(keys, call).is_none() {
         return wire::json(401, &json!({ "code": "SIGN_ERROR", "message": "签名错误" }));
     }
-    let mut response = match serve(&mut sandbox.books(), call) {
+    let served = match call.route(1)[..] {
+        ["GET", "v3", "billdownload", "file"] => {
+            return wire::file(bills::wechat::download(sandbox, call));
+        }
+        ["GET", "v3", "bill", "tradebill"] => bills::wechat::offer(sandbox, call),
+        _ => serve(&mut sandbox.books(), call),
+    };
+    let mut response = match served {
         Ok(Value::Null) => wire::json(204, &""),
         Ok(body) => wire::json(200, &body),
         Err((status, code)) => wire::json(status, &json!({ "code": code, "message": "请求失败" })),

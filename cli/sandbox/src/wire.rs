@@ -48,9 +48,9 @@ impl<'a> Call<'a> {
     }
 }
 
-fn respond(status: u16, content_type: &str, body: String) -> Response<Vec<u8>> {
+fn respond(status: u16, content_type: &str, body: Vec<u8>) -> Response<Vec<u8>> {
     let response = Response::builder().status(status).header("content-type", content_type);
-    response.body(body.into_bytes()).expect("the status and header are valid")
+    response.body(body).expect("the status and header are valid")
 }
 
 pub fn text(status: u16, body: &str) -> Response<Vec<u8>> {
@@ -58,7 +58,14 @@ pub fn text(status: u16, body: &str) -> Response<Vec<u8>> {
 }
 
 pub fn json(status: u16, body: &impl ToString) -> Response<Vec<u8>> {
-    respond(status, "application/json; charset=utf-8", body.to_string())
+    respond(status, "application/json; charset=utf-8", body.to_string().into())
+}
+
+pub fn file(bytes: Option<Vec<u8>>) -> Response<Vec<u8>> {
+    bytes.map_or_else(
+        || text(404, "there is no such file"),
+        |it| respond(200, "application/octet-stream", it),
+    )
 }
 
 /// The fields of a flat JSON object, as text.
@@ -81,7 +88,7 @@ pub fn in_china(at: Timestamp, format: &str) -> String {
 
 /// `1234` as `12.34`.
 pub fn hundredths(amount: i64) -> String {
-    format!("{}.{:02}", amount / 100, amount % 100)
+    format!("{}{}.{:02}", if amount < 0 { "-" } else { "" }, amount.abs() / 100, amount.abs() % 100)
 }
 
 /// `12.34` as `1234`. There must be exactly two decimals.

@@ -7,7 +7,8 @@ use aws_sdk_dynamodb::types::{
 };
 use aws_sdk_sqs::types::QueueAttributeName as Attribute;
 use paidonce_store::attribute::{
-    DUE_AT, DUE_INDEX, DUE_KEY, EXPIRES, LIST_AT, LIST_INDEX, LIST_KEY, PARTITION, SORT,
+    DUE_AT, DUE_INDEX, DUE_KEY, ENTRY, EXPIRES, JOURNAL_AT, JOURNAL_INDEX, JOURNAL_KEY, LIST_AT,
+    LIST_INDEX, LIST_KEY, PARTITION, SORT,
 };
 
 /// The table's name.
@@ -32,15 +33,22 @@ pub async fn create_table(client: &aws_sdk_dynamodb::Client) -> Result<()> {
     let mut request =
         (client.create_table().table_name(TABLE).billing_mode(BillingMode::PayPerRequest))
             .set_key_schema(Some(key(PARTITION, SORT)?));
-    for name in [PARTITION, SORT, DUE_KEY, DUE_AT, LIST_KEY, LIST_AT] {
+    for name in [PARTITION, SORT, DUE_KEY, DUE_AT, LIST_KEY, LIST_AT, JOURNAL_KEY, JOURNAL_AT] {
         let kind = if name == DUE_AT { ScalarAttributeType::N } else { ScalarAttributeType::S };
         let definition = AttributeDefinition::builder().attribute_name(name).attribute_type(kind);
         request = request.attribute_definitions(definition.build()?);
     }
-    for (name, partition, sort) in [(DUE_INDEX, DUE_KEY, DUE_AT), (LIST_INDEX, LIST_KEY, LIST_AT)] {
+    let keys_only = || Projection::builder().projection_type(ProjectionType::KeysOnly);
+    let with_entry =
+        Projection::builder().projection_type(ProjectionType::Include).non_key_attributes(ENTRY);
+    for (name, partition, sort, projection) in [
+        (DUE_INDEX, DUE_KEY, DUE_AT, keys_only()),
+        (LIST_INDEX, LIST_KEY, LIST_AT, keys_only()),
+        (JOURNAL_INDEX, JOURNAL_KEY, JOURNAL_AT, with_entry),
+    ] {
         let index = (GlobalSecondaryIndex::builder().index_name(name))
             .set_key_schema(Some(key(partition, sort)?))
-            .projection(Projection::builder().projection_type(ProjectionType::KeysOnly).build());
+            .projection(projection.build());
         request = request.global_secondary_indexes(index.build()?);
     }
     match request.send().await {

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod abuse;
+mod bills;
 mod dev;
 mod kills;
 mod second_opinion;

@@ -1,10 +1,13 @@
 //! Paths, queries and bodies, refused with a problem document that names the field.
 
+use std::ops::Range;
+
 use axum::{
     body::Bytes,
     extract::{FromRequest, FromRequestParts, Request},
     http::{StatusCode, request::Parts},
 };
+use jiff::{SignedDuration, Timestamp, civil::Date, tz::Offset};
 use paidonce_domain::limits::REQUEST_BYTES_MAX;
 use serde::{Deserialize, de::DeserializeOwned};
 
@@ -73,4 +76,40 @@ impl TryFrom<String> for Cursor {
 /// The text of a cursor that may be absent.
 pub fn place(cursor: &Option<Cursor>) -> Option<&str> {
     cursor.as_ref().map(|cursor| cursor.0.as_str())
+}
+
+/// A day, such as `2027-01-04`.
+#[derive(Debug, Clone, Copy, Deserialize, utoipa::ToSchema)]
+#[serde(try_from = "String")]
+#[schema(value_type = String, format = Date)]
+pub struct Day(pub Date);
+
+impl TryFrom<String> for Day {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let date =
+            Date::strptime("%Y-%m-%d", text).ok().filter(|it| (1970..3000).contains(&it.year()));
+        date.map(Self).ok_or("it is not a day such as 2027-01-04")
+    }
+}
+
+/// An RFC 3339 time, or a whole day in UTC.
+#[derive(Debug, Deserialize, utoipa::ToSchema)]
+#[serde(try_from = "String")]
+#[schema(value_type = String)]
+pub struct Moment(pub Range<Timestamp>);
+
+impl TryFrom<String> for Moment {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        // An offset's plus sign that was not escaped arrives as a space.
+        if let Ok(at) = text.replace(' ', "+").parse() {
+            return Ok(Self(at..at));
+        }
+        let day = Day::try_from(text).map_err(|_| "it is neither an RFC 3339 time nor a day")?;
+        let start = Offset::UTC.to_timestamp(day.0.into()).map_err(|_| "it is out of range")?;
+        Ok(Self(start..start + SignedDuration::from_hours(24)))
+    }
 }

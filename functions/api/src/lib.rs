@@ -5,6 +5,7 @@ mod extract;
 mod openapi;
 mod problem;
 mod routes;
+mod sheet;
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 

@@ -1,6 +1,6 @@
 //! What the OpenAPI document says of all routes alike.
 
-use paidonce_domain::{AdjustmentId, view::EventBody};
+use paidonce_domain::{AdjustmentId, AuditId, UploadId, view::EventBody};
 use utoipa::{
     OpenApi,
     openapi::{
@@ -9,7 +9,11 @@ use utoipa::{
     },
 };
 
-use crate::{extract::Cursor, problem::Problem};
+use crate::{
+    extract::{Cursor, Day, Moment},
+    problem::Problem,
+    sheet::Format,
+};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -18,7 +22,17 @@ use crate::{extract::Cursor, problem::Problem};
         description = "Amounts are integers in the currency's ISO 4217 minor unit. A PUT is safe \
                        to repeat: 201 the first time, 200 for the same body, 409 for another."
     ),
-    components(schemas(Problem, EventBody, Cursor, AdjustmentId))
+    components(schemas(
+        Problem,
+        EventBody,
+        Cursor,
+        AdjustmentId,
+        AuditId,
+        UploadId,
+        Day,
+        Moment,
+        Format
+    ))
 )]
 struct Base;
 

@@ -4,17 +4,18 @@ use std::{fmt::Display, time::Duration};
 
 use async_trait::async_trait;
 use http::{Request, Response, StatusCode};
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 use paidonce_domain::{
-    ChannelId, Fact, Meaning, Money, PaymentId, Question, Reference, RefundNumber, Trade,
-    limits::clip,
+    BillRow, ChannelId, Fact, Meaning, Money, PaymentId, Question, Reference, RefundNumber, Trade,
+    limits::{BILL_FILE_BYTES_MAX, clip},
 };
 use url::Url;
 
-use crate::{World, verifier::Unbooked};
+use crate::{AnswerLimit, World, verifier::Unbooked};
 
 /// The longest wait for one answer.
 const CALL_TIMEOUT: Duration = Duration::from_secs(8);
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Calls one account's channel. An `Ok` answer has been verified as that channel allows.
 #[async_trait]
@@ -28,10 +29,29 @@ pub trait Caller: Send + Sync {
     /// Sends a refund. The answer is empty if it does not show how the refund stands.
     async fn send_refund(&self, refund: &RefundOrder, world: &World) -> Result<Answer, CallError>;
 
+    /// Fetches the next part of a day's bill. `after` is from the part before.
+    async fn bill(
+        &self,
+        day: Date,
+        after: Option<&str>,
+        world: &World,
+    ) -> Result<BillPart, CallError>;
+
     /// Looks a refund up by our number. An empty answer means that sending it is safe.
     async fn find_refund(&self, refund: &RefundOrder, world: &World) -> Result<Answer, CallError> {
         self.ask(&Question::Refund(refund.payment_id.clone(), (&refund.number).into()), world).await
     }
+}
+
+/// What a channel gives when asked for a bill.
+#[derive(Debug, Clone)]
+pub enum BillPart {
+    /// It has not made it yet.
+    NotReady,
+    /// The whole bill, as a file.
+    File(Vec<u8>),
+    /// Some rows, and what to give as `after` for more.
+    Rows(Vec<BillRow>, Option<String>),
 }
 
 /// One of our refunds, as a channel needs it. It is the same on every try.
@@ -174,11 +194,29 @@ pub(crate) async fn exchange(
 ) -> Result<Response<Vec<u8>>, CallError> {
     let request = request.header("accept", "application/json").header("user-agent", "paidonce");
     let request: Request<_> = request.body(body).map_err(CallError::bad)?;
-    let response = world.http.send(request, CALL_TIMEOUT).await.map_err(CallError::outage)?;
+    let is_download = request.extensions().get::<AnswerLimit>().is_some();
+    let timeout = if is_download { DOWNLOAD_TIMEOUT } else { CALL_TIMEOUT };
+    let response = world.http.send(request, timeout).await.map_err(CallError::outage)?;
     match response.status() {
         StatusCode::TOO_MANY_REQUESTS | StatusCode::CONFLICT | StatusCode::REQUEST_TIMEOUT => {}
         status if status.is_server_error() => {}
         _ => return Ok(response),
     }
     Err(CallError::outage(format_args!("the channel answered {}", response.status())))
+}
+
+/// Downloads a bill's file.
+pub(crate) async fn download(
+    request: http::request::Builder,
+    world: &World,
+) -> Result<Vec<u8>, CallError> {
+    let request = request.extension(AnswerLimit(BILL_FILE_BYTES_MAX + 1));
+    let response = exchange(request, Vec::new(), world).await?;
+    if response.status() != StatusCode::OK {
+        return Err(CallError::bad(format_args!(
+            "the download was answered {}",
+            response.status()
+        )));
+    }
+    Ok(response.into_body())
 }

@@ -5,6 +5,7 @@
 //! [`Account`]'s two functions.
 
 mod alipay;
+pub mod bill;
 mod caller;
 mod keys;
 mod paypal;
@@ -14,18 +15,21 @@ mod verifier;
 mod wechat;
 mod world;
 
+use std::num::NonZeroU32;
+
 use paidonce_domain::{AccountPolicy, Channel};
 use serde::Deserialize;
 
 pub use self::{
     alipay::{certificate_sn, root_certificate_sn},
-    caller::{Answer, CallError, Caller, RefundOrder},
+    caller::{Answer, BillPart, CallError, Caller, RefundOrder},
     settings::{ConfigError, Scope, Secret, Section, Sources},
     verifier::{Reading, Rejection, Reply, Verifier},
-    world::{Clock, Http, HttpError, World},
+    world::{AnswerLimit, Clock, Http, HttpError, World},
 };
 
-const COMMON_SETTINGS: [&str; 3] = ["channel", "api_url", "order_prefix"];
+const COMMON_SETTINGS: [&str; 5] =
+    ["channel", "api_url", "order_prefix", "calls_per_second", "fetch_bills"];
 
 /// One configured merchant account.
 pub struct Account {
@@ -43,6 +47,8 @@ struct Common {
     channel: Channel,
     api_url: Option<String>,
     order_prefix: Option<String>,
+    calls_per_second: Option<NonZeroU32>,
+    fetch_bills: Option<bool>,
 }
 
 /// Those of them that a channel's folder needs, checked.
@@ -77,11 +83,12 @@ impl Account {
             return Err(section.error("order_prefix", "is empty; leave it out instead"));
         }
         let api_url = common.api_url.map(|url| section.url("api_url", &url)).transpose()?;
-        let configure = match common.channel {
-            Channel::Wechat => wechat::configure,
-            Channel::Alipay => alipay::configure,
-            Channel::Stripe => stripe::configure,
-            Channel::Paypal => paypal::configure,
+        // The rates leave the shop's own calls room under the limits that the channels publish.
+        let (configure, usual_rate): (fn(&Section<'_>, _, _) -> _, _) = match common.channel {
+            Channel::Wechat => (wechat::configure, 100),
+            Channel::Alipay => (alipay::configure, 50),
+            Channel::Stripe => (stripe::configure, 20),
+            Channel::Paypal => (paypal::configure, 30),
         };
         let Parts { verifier, caller } = configure(
             section,
@@ -89,7 +96,13 @@ impl Account {
             Shared { api_url, order_prefix: common.order_prefix.clone() },
         )?;
         let (channel, order_prefix) = (common.channel, common.order_prefix);
-        let policy = AccountPolicy { channel, makes_calls: caller.is_some(), order_prefix };
+        let policy = AccountPolicy {
+            channel,
+            makes_calls: caller.is_some(),
+            calls_per_second: common.calls_per_second.map_or(usual_rate, NonZeroU32::get),
+            fetches_bills: caller.is_some() && common.fetch_bills.unwrap_or(true),
+            order_prefix,
+        };
         Ok(Self { policy, verifier, caller })
     }
 }

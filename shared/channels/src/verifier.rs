@@ -21,6 +21,11 @@ pub trait Verifier: Send + Sync {
     /// Verifies a notice that arrived at `at`, and only then reads it.
     async fn read(&self, raw: &Raw, at: Timestamp, world: &World) -> Result<Reading, Rejection>;
 
+    /// The merchant's number as the channel's bill files give it, if it has such files.
+    fn merchant_id(&self) -> Option<&str> {
+        None
+    }
+
     /// The body that tells the channel of success or, given its cause, of failure.
     fn reply(&self, raw: &Raw, failure: Option<&str>) -> Reply {
         let _ = raw;

@@ -23,6 +23,10 @@ pub enum HttpError {
     Failed(String),
 }
 
+/// Put among a request's extensions, the most bytes that its answer may have, for a download.
+#[derive(Debug, Clone, Copy)]
+pub struct AnswerLimit(pub usize);
+
 /// Sends one request and reads its whole answer. It follows no redirect and never retries.
 #[async_trait]
 pub trait Http: Send + Sync {

@@ -49,6 +49,12 @@ pub struct Books {
     /// Other names that its notices were filed under.
     #[serde(default, skip_serializing_if = "is_default")]
     pub aliases: Vec<Name>,
+    /// When to ask the channels about it next, in case a notice was lost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub asks_at: Option<Timestamp>,
+    /// Whether the journal has an entry for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_journaled: bool,
 }
 
 /// How an order came to be in the books.
@@ -299,6 +305,8 @@ impl Books {
             calls: Vec::new(),
             cases: Vec::new(),
             aliases: Vec::new(),
+            asks_at: None,
+            is_journaled: false,
         }
     }
 
@@ -405,7 +413,7 @@ impl Books {
     /// When something must next be done for it, if ever.
     pub fn due(&self) -> Option<Timestamp> {
         let holds = self.unreported_holds().map(|(_, at)| at);
-        holds.chain(self.closes_at()).chain(self.next_call()).min()
+        holds.chain(self.closes_at()).chain(self.asks_at).chain(self.next_call()).min()
     }
 
     /// Every name that its notices may be filed under.

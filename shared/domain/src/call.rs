@@ -14,6 +14,8 @@ pub const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(1);
 pub enum Task {
     /// Ask, and book the answer.
     Ask(Question),
+    /// Ask, in case a notice was lost. It is not stored, and not tried again if it fails.
+    Poll(Question),
     /// Close an attempt, so that nobody can pay it.
     Close(Reference),
     /// Send a refund, and follow it to its end.

@@ -1,11 +1,11 @@
 //! Cases: things that a person must decide, each saying what happened and what can be done.
 
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AccountName, CaseId, EndpointName, Money, NoticeKey, OrderId, PaymentId, RefundId, Refusal,
-    is_default, limits::clip, word,
+    AccountName, BillRow, CaseId, EndpointName, Money, NoticeKey, OrderId, PaymentId, RefundId,
+    Refusal, is_default, limits::clip, word,
 };
 
 /// What a case is about.
@@ -40,6 +40,20 @@ pub enum CaseKind {
     EndpointFailing,
     /// A channel's answers to one account cannot be used.
     AccountFailing,
+    /// A bill shows money that the books lack, and no query confirms it.
+    Unconfirmed,
+    /// A bill has another amount than the books.
+    AmountDiffers,
+    /// A bill has the same money twice.
+    Doubled,
+    /// The books have money that the bill lacks.
+    Unbilled,
+    /// A bill has too many differences for each to be a case.
+    BillDiffers,
+    /// An account's bills cannot be fetched.
+    BillFailing,
+    /// The audit found stored data that does not add up.
+    Damage,
 }
 
 /// What a person can do about a case.
@@ -73,9 +87,26 @@ impl CaseKind {
             | Self::Unreadable
             | Self::NoticeFailing
             | Self::Undecided
+            | Self::BillDiffers
             | Self::EndpointFailing => &[Retry, Dismiss],
-            Self::RefundRevived | Self::Dispute | Self::AccountFailing => &[Dismiss],
+            Self::Unconfirmed => &[Retry, Accept, Dismiss],
+            Self::RefundRevived
+            | Self::Dispute
+            | Self::AccountFailing
+            | Self::AmountDiffers
+            | Self::Doubled
+            | Self::Unbilled
+            | Self::BillFailing
+            | Self::Damage => &[Dismiss],
         }
+    }
+
+    /// Whether a case of this kind stands alone, even if it names an order.
+    pub fn stands_alone(self) -> bool {
+        matches!(
+            self,
+            Self::Unconfirmed | Self::AmountDiffers | Self::Doubled | Self::Unbilled | Self::Damage
+        )
     }
 
     /// Refuses an action that does not fit this kind of case.
@@ -121,6 +152,30 @@ impl CaseKind {
                  it back, then dismiss this."
             }
             Self::Dispute => "Answer the dispute in the channel's dashboard, then dismiss this.",
+            Self::Unconfirmed => {
+                "Look the money up in the channel's dashboard. Retry to ask the channel again, or \
+                 accept to book it as the bill says."
+            }
+            Self::AmountDiffers | Self::Doubled => {
+                "Look the money up in the channel's dashboard, take it up with the channel if its \
+                 bill is wrong, then dismiss this. The books are unchanged."
+            }
+            Self::Unbilled => {
+                "Look the money up in the channel's dashboard, and hold the order back until it \
+                 shows there. The case ends by itself if a later bill has it."
+            }
+            Self::BillDiffers => {
+                "Read the report's findings. If other systems share the account, set order_prefix. \
+                 Retry to reconcile the bill again, which gives the next differences their cases."
+            }
+            Self::BillFailing => {
+                "Give the account's credentials access to bills, or import them by hand and set \
+                 fetch_bills = false. Then dismiss this. Fetching is retried."
+            }
+            Self::Damage => {
+                "Find what wrote to the table besides paidonce, and restore the item from a backup. \
+                 Then run `paidonce audit`, and dismiss this."
+            }
             Self::EndpointFailing => "Mend the endpoint, then retry to send all that it missed.",
             Self::AccountFailing => {
                 "Check the account's keys and api_url, then dismiss this. The calls are retried."
@@ -174,6 +229,12 @@ pub struct Case {
     /// The money at stake.
     #[serde(default, skip_serializing_if = "is_default")]
     pub money: Option<Money>,
+    /// The day of the bill that it is about as a whole.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub day: Option<Date>,
+    /// The row of a bill that it is about.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub row: Option<Box<BillRow>>,
     /// How it ended, once it has.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resolution: Option<Resolution>,
@@ -194,6 +255,8 @@ impl Case {
             refund_id: None,
             endpoint: None,
             money: None,
+            day: None,
+            row: None,
             resolution: None,
         }
     }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, Case, EndpointName, Mode, digest, is_default,
+    Action, Case, EndpointName, Entry, Mode, digest, is_default,
     limits::clip,
     view::{EventBody, EventData},
 };
@@ -37,7 +37,7 @@ macro_rules! event_types {
 event_types! {
     /// The order was paid.
     OrderPaid = "order.paid",
-    /// The order's amount or expiry was changed.
+    /// The order's amount or expiry was changed, or how its refunds are accounted for.
     OrderUpdated = "order.updated",
     /// The order expired, or the shop closed it.
     OrderClosed = "order.closed",
@@ -83,6 +83,9 @@ pub struct Event {
     /// One for each endpoint that wants it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deliveries: Vec<Delivery>,
+    /// What its transaction did, on the first event of that. The store keeps it beside the JSON.
+    #[serde(skip)]
+    pub entry: Option<Entry>,
 }
 
 impl Event {

@@ -107,6 +107,10 @@ identifiers! {
     CaseId, "the case id", problem_with_label;
     /// A digest of what a notice means, the same for all its copies.
     NoticeId, "the notice id", problem_with_label;
+    /// Names one version of a bill's rows.
+    UploadId, "the upload id", problem_with_label;
+    /// The id of an audit.
+    AuditId, "the audit id", problem_with_label;
     /// The name of an account in the configuration.
     AccountName, "the account name", problem_with_label;
     /// The name of one of the shop's endpoints in the configuration.
@@ -127,7 +131,7 @@ macro_rules! conversions {
 
 conversions! {
     OrderId => Name, Reference => Name, PaymentId => Name, NoticeId => Name,
-    Name => OrderId, OrderId => Reference, PaymentId => Reference, Reference => PaymentId,
+    Name => OrderId, OrderId => Reference, PaymentId => Reference, ChannelId => PaymentId, Reference => PaymentId,
     ChannelId => RefundId, RefundId => ChannelId, RefundId => RefundNumber,
     RefundNumber => ChannelId, ChannelId => RefundNumber
 }

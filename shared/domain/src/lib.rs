@@ -4,6 +4,8 @@
 //! same [`Change`]. The types that derive `Serialize` are stored as they are, so renaming a field
 //! changes the stored format; the fixtures in `tests/formats` fail when that happens.
 
+mod audit;
+mod bill;
 mod books;
 mod call;
 mod case;
@@ -11,6 +13,7 @@ mod decide;
 mod event;
 mod fact;
 mod ids;
+mod journal;
 pub mod limits;
 mod link;
 mod money;
@@ -22,6 +25,8 @@ mod status;
 pub mod stock;
 pub mod view;
 
+pub use audit::*;
+pub use bill::*;
 pub use books::*;
 pub use call::*;
 pub use case::*;
@@ -29,6 +34,7 @@ pub use decide::*;
 pub use event::*;
 pub use fact::*;
 pub use ids::*;
+pub use journal::*;
 pub use link::*;
 pub use money::*;
 pub use notice::*;

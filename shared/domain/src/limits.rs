@@ -24,6 +24,16 @@ pub const REFUNDS_MAX: usize = 100;
 pub const METADATA_BYTES_MAX: usize = 16 * 1024;
 /// An order with its refunds, as stored. Only refunds that each restock many SKUs come near it.
 pub const BOOKS_BYTES_MAX: usize = 192 * 1024;
+/// The rows of one bill.
+pub const BILL_ROWS_MAX: u32 = 5_000_000;
+/// The rows of a bill that are stored, or sent to the API, together.
+pub const PAGE_ROWS_MAX: usize = 1000;
+/// Such a page, as JSON.
+pub const PAGE_BYTES_MAX: usize = 250 * 1024;
+/// A bill as it is downloaded or given, whether packed or not.
+pub const BILL_FILE_BYTES_MAX: usize = 200 * 1024 * 1024;
+/// A bill's text. A million of WeChat Pay's rows take some 300 MB.
+pub const BILL_TEXT_BYTES_MAX: u64 = 2 * 1024 * 1024 * 1024;
 /// A reason or a note.
 pub const NOTE_BYTES_MAX: usize = 1024;
 

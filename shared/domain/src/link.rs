@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AccountName, Channel, NoticeKey, OrderId, PaymentId, Reference, is_default};
+use crate::{AccountName, Channel, Money, NoticeKey, OrderId, PaymentId, Reference, is_default};
 
 /// Notices that one link wakes. Any more are found by their due time instead.
 const WAITING_MAX: usize = 64;
@@ -25,6 +25,9 @@ pub struct Link {
     /// Set once, and never changed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub order_id: Option<OrderId>,
+    /// A booked payment's amount, so that a bill's row is matched without reading its order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub money: Option<Money>,
     /// Notices to apply as soon as the order is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub waiting: Vec<NoticeKey>,
@@ -36,7 +39,7 @@ pub struct Link {
 impl Link {
     /// A link that belongs to no order yet.
     pub fn free(key: LinkKey) -> Self {
-        Self { key, order_id: None, waiting: Vec::new(), has_case: false }
+        Self { key, order_id: None, money: None, waiting: Vec::new(), has_case: false }
     }
 
     /// Asks for `notice` to be applied when the link gets its order.

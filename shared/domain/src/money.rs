@@ -106,7 +106,11 @@ impl Money {
 
     /// Writes major units with all of the currency's decimals.
     pub fn to_decimal(self) -> String {
-        Decimal::new(self.amount, self.currency.decimals()).to_string()
+        format!(
+            "{}{}",
+            if self.amount < 0 { "-" } else { "" },
+            decimal(self.amount.unsigned_abs().into(), self.currency)
+        )
     }
 
     /// Whole major units, rounded down.
@@ -124,6 +128,16 @@ impl Money {
 impl fmt::Display for Money {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} {}", self.to_decimal(), self.currency)
+    }
+}
+
+/// A sum of minor units, which may be beyond any one amount, in major units.
+pub fn decimal(minor: u128, currency: Currency) -> String {
+    let (unit, decimals) = (10_u128.pow(currency.decimals()), currency.decimals() as usize);
+    if decimals == 0 {
+        minor.to_string()
+    } else {
+        format!("{}.{:0decimals$}", minor / unit, minor % unit)
     }
 }
 

@@ -72,6 +72,8 @@ pub enum Road {
     Pushed,
     /// We asked.
     Queried,
+    /// A bill showed it, and a person accepted that.
+    Billed,
 }
 
 /// What has become of a notice.

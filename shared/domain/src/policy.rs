@@ -31,7 +31,7 @@ impl Channel {
 }
 
 /// Whether the money is real.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     /// Sandboxes and test keys.
@@ -49,6 +49,10 @@ pub struct Policy {
     pub auto_refund: bool,
     /// Book and query, but never close or refund at a channel.
     pub observe: bool,
+    /// Whether refund work, bills and the hourly audit wait, so that payments go first.
+    pub backlog: bool,
+    /// Whether an order is asked about again an hour after it is paid or closed.
+    pub recheck: bool,
     /// Points for each whole unit paid.
     pub points_per_unit: BTreeMap<Currency, i64>,
     /// The configured accounts.
@@ -64,6 +68,10 @@ pub struct AccountPolicy {
     pub channel: Channel,
     /// Whether it has credentials for calls.
     pub makes_calls: bool,
+    /// The most requests that all functions together make to its channel in a second.
+    pub calls_per_second: u32,
+    /// Whether its daily bills are fetched.
+    pub fetches_bills: bool,
     /// How our order ids start, where other systems share the account.
     pub order_prefix: Option<String>,
 }

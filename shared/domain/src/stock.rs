@@ -13,7 +13,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Line, Sku};
+use crate::{Counts, Line, Sku};
 
 /// Units dealt to one bucket before the next one gets any.
 const DEAL_UNITS: i64 = 16;
@@ -75,6 +75,8 @@ pub struct Slot {
     pub removed: i64,
     /// Units paid for.
     pub sold: i64,
+    /// Movements, each counted in one of the slots that it wrote. The audit goes by them.
+    pub writes: i64,
 }
 
 /// A SKU's stock. The three always add up to what was stocked, less what was taken away.
@@ -128,7 +130,7 @@ impl Movement {
         matches!(self, Self::Reserve | Self::SellAfresh | Self::Remove)
     }
 
-    fn change(self, units: i64) -> Slot {
+    pub(crate) fn change(self, units: i64) -> Slot {
         let (used, removed, sold) = match self {
             Self::Reserve => (units, 0, 0),
             Self::Sell => (0, 0, units),
@@ -137,7 +139,7 @@ impl Movement {
             Self::Return => (-units, 0, -units),
             Self::Remove => (units, units, 0),
         };
-        Slot { used, lent: 0, removed, sold }
+        Slot { used, removed, sold, ..Slot::default() }
     }
 }
 
@@ -179,7 +181,7 @@ pub fn pick(slots: std::ops::Range<u16>, draw: u64) -> u16 {
 pub fn give(line: &Line, movement: Movement, draw: u64) -> SlotWrite {
     let slots =
         if movement == Movement::Sell { line.spread.tallies() } else { line.spread.buckets() };
-    let add = movement.change(line.quantity);
+    let add = Slot { writes: line.quantity.min(1), ..movement.change(line.quantity) };
     SlotWrite { sku: line.sku.clone(), slot: pick(slots, draw), add, used_max: None }
 }
 
@@ -199,7 +201,7 @@ pub fn take(
         writes.push(SlotWrite {
             sku: head.sku.clone(),
             slot: bucket.slot,
-            add: movement.change(taken),
+            add: Slot { writes: writes.is_empty().into(), ..movement.change(taken) },
             used_max: Some(head.share(bucket.slot) - taken),
         });
         wanted -= taken;
@@ -220,6 +222,29 @@ pub fn gather(mut taking: Vec<SlotWrite>) -> Vec<SlotWrite> {
         rest.iter_mut().for_each(|write| write.add = lend(write.add.used));
     }
     taking
+}
+
+/// The writes that add `lacking` to a SKU's counters, or `None` if too little is left for that.
+/// Units that are freed go first to buckets that are overdrawn, or the others would oversell.
+pub fn mend(head: &Head, buckets: &[Bucket], lacking: &Counts) -> Option<Vec<SlotWrite>> {
+    let write = |slot, add| SlotWrite { sku: head.sku.clone(), slot, add, used_max: None };
+    let mut writes = match lacking.ordered + lacking.removed {
+        units @ 1.. => take(head, buckets, units, Movement::Reserve)?,
+        mut units => {
+            let mut freeing = Vec::new();
+            for (position, bucket) in buckets.iter().enumerate().rev() {
+                let used = if position == 0 { units } else { units.max(bucket.free(head).min(0)) };
+                freeing.push(write(bucket.slot, Slot { used, ..Slot::default() }));
+                units -= used;
+            }
+            freeing
+        }
+    };
+    writes.iter_mut().for_each(|write| write.add.writes = 0);
+    writes.first_mut()?.add.removed = lacking.removed;
+    writes
+        .push(write(head.spread().tallies().start, Slot { sold: lacking.sold, ..Slot::default() }));
+    Some(writes)
 }
 
 #[cfg(test)]

@@ -2,21 +2,24 @@
 //! road as a pushed one, which is why a reply and a notice about one refund book it once.
 
 use futures::future::join_all;
+use jiff::SignedDuration;
 use paidonce_channels::{Answer, CallError, Caller, RefundOrder};
 use paidonce_domain::{
-    AccountName, Books, CLOCK_SLACK, Call, CallOutcome, CaseKind, EXPIRY_DELAY_MAX, Input, Meaning,
-    Notice, OrderId, Question, Raw, RefundNumber, Refusal, Road, Status, Task, Verdict,
-    limits::NOTICE_BYTES_MAX, view::OrderView,
+    AccountName, BACKLOG_GAP, Books, CLOCK_SLACK, Call, CallOutcome, CaseKind, EXPIRY_DELAY_MAX,
+    Input, Meaning, Notice, OrderId, Question, Raw, RefundNumber, Refusal, Road, Status, Task,
+    Verdict, limits::NOTICE_BYTES_MAX, view::OrderView,
 };
 use paidonce_store::Key;
 
-use crate::{Engine, Error};
+use crate::{Engine, Error, World, pace::Urgency};
 
 /// Expiry takes the most: ask, then close the order and its attempts, then find nothing left.
 const ROUNDS_MAX: usize = 3;
+/// From this long before its expiry, an order's polls go before those of others.
+const NEAR_EXPIRY: SignedDuration = SignedDuration::from_mins(10);
 
 impl Engine {
-    fn caller(&self, name: &AccountName) -> Result<&dyn Caller, CallError> {
+    pub(crate) fn caller(&self, name: &AccountName) -> Result<&dyn Caller, CallError> {
         let caller = self.config.accounts.get(name).and_then(|account| account.caller.as_deref());
         caller.ok_or_else(|| {
             CallError::BadAnswer(format!("account {name} has no credentials for calls"))
@@ -32,10 +35,25 @@ impl Engine {
         answer.meanings.into_iter().map(notice).collect()
     }
 
+    /// Asks, and gives the answer without storing it.
+    pub(crate) async fn answer_to(
+        &self,
+        account: &AccountName,
+        question: &Question,
+        urgency: Urgency,
+    ) -> Result<Vec<Notice>, Error> {
+        let answer = self.caller(account)?.ask(question, &self.paced(account, urgency)).await?;
+        Ok(self.notices_in(account, answer))
+    }
+
     /// Asks, and stores and applies the answer. Returns whether it said anything.
-    async fn ask(&self, account: &AccountName, question: &Question) -> Result<bool, Error> {
-        let notices =
-            self.notices_in(account, self.caller(account)?.ask(question, &self.world).await?);
+    pub(crate) async fn ask(
+        &self,
+        account: &AccountName,
+        question: &Question,
+        urgency: Urgency,
+    ) -> Result<bool, Error> {
+        let notices = self.answer_to(account, question, urgency).await?;
         for notice in &notices {
             self.store_and_apply(notice).await?;
         }
@@ -51,8 +69,15 @@ impl Engine {
                 .edit_open_notice(&cue.key, |it, now| it.stop(CaseKind::Unreadable, &why, now))
                 .await;
         }
+        if self.config.policy.backlog && matches!(question, Question::Refund(..)) {
+            return self
+                .edit_open_notice(&cue.key, |it, now| it.due = Some(now + BACKLOG_GAP))
+                .await;
+        }
         // A notice can arrive just before the channel's API knows of its subject.
-        if !self.ask(&cue.source.account, question).await? && cue.source.road == Road::Pushed {
+        if !self.ask(&cue.source.account, question, Urgency::Due).await?
+            && cue.source.road == Road::Pushed
+        {
             return Err(
                 CallError::BadAnswer("the channel does not confirm the notice".into()).into()
             );
@@ -68,19 +93,13 @@ impl Engine {
         if stored != Ok(false) {
             books = self.books(id).await?;
         }
-        let policy = &self.config.policy;
-        let held = books
-            .holds
-            .iter()
-            .filter(|it| it.since.is_some())
-            .map(|it| (&it.account, &it.payment_id));
-        let payments = books.payments.iter().map(|it| (&it.account, &it.id)).chain(held);
-        let mut questions: Vec<_> = (payments.filter(|(account, _)| policy.can_ask(account)))
-            .map(|(account, id)| (account.clone(), Question::Payment(id.clone())))
-            .collect();
-        questions.extend(books.questions(policy));
-        let answers =
-            join_all(questions.iter().map(|(account, question)| self.ask(account, question))).await;
+        let questions = books.all_questions(&self.config.policy);
+        let answers = join_all(
+            questions
+                .iter()
+                .map(|(account, question)| self.ask(account, question, Urgency::Awaited)),
+        )
+        .await;
         let order = self.order(id).await?;
         match answers.into_iter().chain([stored]).find_map(Result::err) {
             Some(error) if order.status == Status::Pending => Err(error),
@@ -127,6 +146,9 @@ impl Engine {
                 }
             }
         };
+        if matches!(call.task, Task::Poll(_)) {
+            return Ok(());
+        }
         self.change(id, Input::Called(call, &outcome)).await.map(drop)
     }
 
@@ -154,45 +176,50 @@ impl Engine {
     async fn answer(&self, books: &Books, call: &Call) -> Result<Answer, CallError> {
         let caller = self.caller(&call.account)?;
         let policy = &self.config.policy;
+        let is_near_expiry = books.order.status == Status::Pending
+            && books.order.expires_at < self.world.now() + NEAR_EXPIRY;
+        let is_routine = matches!(call.task, Task::Poll(_)) && !is_near_expiry;
+        let world =
+            &self.paced(&call.account, if is_routine { Urgency::Routine } else { Urgency::Due });
         match &call.task {
-            Task::Ask(question) => caller.ask(question, &self.world).await,
+            Task::Ask(question) | Task::Poll(question) => caller.ask(question, world).await,
             // Work can outlive the configuration that it was made under.
             _ if policy.observe || policy.mode != books.order.mode => {
                 Err(CallError::Outage("observe is on, or the order is of another mode".into()))
             }
-            Task::Close(reference) => caller.close(reference, &self.world).await,
+            Task::Close(reference) => caller.close(reference, world).await,
             Task::Refund(number) => {
                 let refund = refund_order(books, number)
                     .map_err(|it| CallError::BadAnswer(it.to_string()))?;
-                self.push_refund(caller, &refund, call.tries > 1).await
+                push_refund(caller, &refund, call.tries > 1, world).await
             }
         }
     }
+}
 
-    /// Sends a refund, unless the channel has it. Looking first makes a resend safe even after the
-    /// channel has forgotten its idempotency key; looking after a refusal makes that final.
-    async fn push_refund(
-        &self,
-        caller: &dyn Caller,
-        refund: &RefundOrder,
-        was_tried: bool,
-    ) -> Result<Answer, CallError> {
-        let look = async || {
-            let found = caller.find_refund(refund, &self.world).await?;
-            Ok::<_, CallError>(Some(found).filter(|found| !found.meanings.is_empty()))
-        };
-        if was_tried || refund.channel_id.is_some() {
-            if let Some(found) = look().await? {
-                return Ok(found);
-            }
-            if refund.channel_id.is_some() {
-                return Err(CallError::BadAnswer("the channel no longer shows the refund".into()));
-            }
+/// Sends a refund, unless the channel has it. Looking first makes a resend safe even after the
+/// channel has forgotten its idempotency key; looking after a refusal makes that final.
+async fn push_refund(
+    caller: &dyn Caller,
+    refund: &RefundOrder,
+    was_tried: bool,
+    world: &World,
+) -> Result<Answer, CallError> {
+    let look = async || {
+        let found = caller.find_refund(refund, world).await?;
+        Ok::<_, CallError>(Some(found).filter(|found| !found.meanings.is_empty()))
+    };
+    if was_tried || refund.channel_id.is_some() {
+        if let Some(found) = look().await? {
+            return Ok(found);
         }
-        match caller.send_refund(refund, &self.world).await {
-            Err(refusal @ CallError::Refused(_)) => look().await?.ok_or(refusal),
-            sent => sent,
+        if refund.channel_id.is_some() {
+            return Err(CallError::BadAnswer("the channel no longer shows the refund".into()));
         }
+    }
+    match caller.send_refund(refund, world).await {
+        Err(refusal @ CallError::Refused(_)) => look().await?.ok_or(refusal),
+        sent => sent,
     }
 }
 

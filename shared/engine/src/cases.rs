@@ -77,10 +77,10 @@ impl Engine {
             case.kind.allow(decision.action)?;
             match (&case.notice, &case.order_id) {
                 (Some(notice), _) => self.resolve_for_notice(notice, decision, by).await?,
-                (None, Some(order)) => {
+                (None, Some(order)) if !case.kind.stands_alone() => {
                     self.change(order, Input::Resolve(id, decision, by)).await.map(drop)?
                 }
-                (None, None) => self.resolve_shared(&case, decision, by).await?,
+                (None, _) => self.resolve_shared(&case, decision, by).await?,
             }
             case = self.stored_case(id).await?;
         }
@@ -168,7 +168,8 @@ impl Engine {
         .await
     }
 
-    /// An endpoint's case ends only once all that it missed is on its way again.
+    /// An endpoint's case ends only once all that it missed is on its way again, and a bill's
+    /// once its money is stored.
     async fn resolve_shared(
         &self,
         case: &Case,
@@ -179,8 +180,14 @@ impl Engine {
         {
             self.replay_all_to(endpoint).await?;
         }
+        if let Some(row) = case.row.as_ref().filter(|_| decision.action != Action::Dismiss) {
+            self.settle_row(case, row, decision.action).await?;
+        }
         self.transact(|mut tried| async move {
             if let Some(case) = tried.unit.fetch::<Case>(&case.key()).await?.filter(Case::is_open) {
+                if decision.action == Action::Retry {
+                    tried.restart_bill_of(&case).await?;
+                }
                 tried.unit.put(&Case { resolution: resolution(decision, by, tried.now), ..case });
             }
             Ok((tried, ()))

@@ -1,8 +1,8 @@
 //! Turns a decided [`Change`] into the writes of one transaction.
 
-use std::collections::BTreeMap;
-
-use paidonce_domain::{Books, Change, Input, Link, LinkKey, OrderId, Refusal, decide};
+use paidonce_domain::{
+    Books, Change, Holder, Input, Link, LinkKey, OrderId, Payment, Refusal, decide,
+};
 use paidonce_store::{Customer, Job, Key};
 
 use crate::{Engine, Error, transact::Try};
@@ -21,7 +21,8 @@ impl Try<'_> {
     }
 
     /// Ties attempts and payments to an order. This write is what lets a payment count only once.
-    async fn bind(&mut self, keys: &[LinkKey], order_id: &OrderId) -> Result<(), Error> {
+    async fn bind(&mut self, keys: &[LinkKey], books: &Books) -> Result<(), Error> {
+        let order_id = &books.order.id;
         for mut link in self.links(keys).await? {
             if let Some(other) = link.order_id.as_ref().filter(|other| *other != order_id) {
                 let what = match &link.key {
@@ -31,7 +32,9 @@ impl Try<'_> {
                 return Err(Refusal::NotAllowed(format!("{what} belongs to order {other}")).into());
             }
             self.then.wake.append(&mut link.waiting);
-            self.unit.put(&Link { order_id: Some(order_id.clone()), ..link });
+            let is_it = |it: &&Payment| link.key == LinkKey::Payment(it.channel, it.id.clone());
+            let money = books.payments.iter().find(is_it).map(|payment| payment.money);
+            self.unit.put(&Link { order_id: Some(order_id.clone()), money, ..link });
         }
         Ok(())
     }
@@ -51,7 +54,7 @@ impl Engine {
         }
         let order = &change.books.order;
         tried.unit.put(&change.books);
-        tried.bind(&change.links, &order.id).await?;
+        tried.bind(&change.links, &change.books).await?;
         for event in &change.events {
             let (order, sequence) = (order.id.clone(), event.body.data.sequence);
             tried.unit.put(event);
@@ -66,10 +69,8 @@ impl Engine {
         if let Some(alert) = &change.alert {
             tried.raise(alert).await?;
         }
-        if let Some(id) = order.customer.clone() {
-            let customer = &Customer { mode: order.mode, id };
-            let balances = BTreeMap::from([(order.price.currency, change.credit.balance)]);
-            tried.unit.add_to_customer(customer, change.credit.points, &balances, true);
+        if let Some((Holder::Customer(mode, id), counts)) = change.books.credited(change.credit) {
+            tried.unit.add_to_customer(&Customer { mode, id }, &counts, true);
         }
         // Calls that this change starts are made by whoever asked for it; other new ones need a
         // job.

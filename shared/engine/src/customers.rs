@@ -1,6 +1,8 @@
 //! Customers' points and balances, and the record that makes an adjustment happen once.
 
-use paidonce_domain::{AdjustmentId, CustomerAdjustment, CustomerId, Refusal, view::CustomerView};
+use paidonce_domain::{
+    AdjustmentId, Counts, CustomerAdjustment, CustomerId, Refusal, view::CustomerView,
+};
 use paidonce_store::{Adjustment, Customer, Key, Record};
 
 use crate::{Engine, Error, Put, transact::Try};
@@ -39,12 +41,7 @@ impl Engine {
     /// What a customer holds; nothing, if never seen.
     pub async fn customer(&self, id: &CustomerId) -> Result<CustomerView, Error> {
         let id = &Customer { mode: self.config.policy.mode, id: id.clone() };
-        self.persist(|| async {
-            let mut unit = self.table.begin();
-            unit.load(vec![Key::customer(id)]).await?;
-            unit.customer(id)
-        })
-        .await
+        Ok(self.load(vec![Key::customer(id)]).await?.customer(id)?)
     }
 
     /// Grants or spends points and balance, all or nothing, and never overdraws.
@@ -77,7 +74,11 @@ impl Engine {
                     let balance = held.balances.get(currency).copied().unwrap_or(0);
                     require_enough(balance, *change, &format!("minor units of {currency}"))?;
                 }
-                tried.unit.add_to_customer(customer, change.points, &change.balances, false);
+                tried.unit.add_to_customer(
+                    customer,
+                    &Counts::of_credit(change.points, &change.balances),
+                    false,
+                );
             }
             Ok((tried, put))
         })

@@ -35,6 +35,10 @@ impl Engine {
                 Job::Apply { notice, links } => {
                     self.apply_or_postpone(notice, links).await.map(drop)
                 }
+                Job::Bill { account, day, runs } => {
+                    Box::pin(self.run_bill(account, *day, *runs)).await
+                }
+                Job::Audit { audit, runs } => Box::pin(self.run_audit(audit, *runs)).await,
                 Job::Tend { order } => self.tend(order).await,
                 Job::Deliver { order, sequence, endpoint } => {
                     self.deliver(order, *sequence, endpoint.as_ref()).await

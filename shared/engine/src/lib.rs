@@ -3,6 +3,8 @@
 //! Any call here can be repeated, run twice at once, or cut off at any point. The conditions in
 //! each transaction keep the books right, and the due index finds whatever was left half done.
 
+mod audit;
+mod bills;
 mod calls;
 mod cases;
 mod changes;
@@ -12,12 +14,15 @@ mod deliveries;
 mod error;
 mod inbox;
 mod jobs;
+mod ledger;
 mod live;
 pub mod metrics;
 mod notices;
 mod orders;
+mod pace;
 mod reconcile;
 pub mod runtime;
+mod steps;
 mod stock;
 pub mod timeline;
 mod transact;
@@ -29,9 +34,11 @@ pub use paidonce_store::Page;
 use paidonce_store::{Queues, Table};
 
 pub use self::{
+    bills::{Report, ReportStatus, Upload},
     cases::RetryReport,
     deliveries::ReplayReport,
     error::Error,
+    ledger::LedgerView,
     live::Live,
     reconcile::{Pass, PassReport},
 };
@@ -55,13 +62,14 @@ pub struct Engine {
     metrics: Arc<Metrics>,
     inbox: inbox::Memory,
     silent_endpoints: deliveries::Silences,
+    gates: pace::Gates,
 }
 
 impl Engine {
     /// An engine that remembers nothing yet. What it comes to remember only ever saves calls.
     pub fn new(config: Config, table: Table, queues: Queues, world: World) -> Self {
-        let (metrics, inbox, silent_endpoints) = Default::default();
-        Self { config, table, queues, world, metrics, inbox, silent_endpoints }
+        let (metrics, inbox, silent_endpoints, gates) = Default::default();
+        Self { config, table, queues, world, metrics, inbox, silent_endpoints, gates }
     }
 
     fn with_config(&self, config: Config) -> Self {

@@ -28,6 +28,8 @@ enum Next {
     Nothing,
     AnotherStep,
     Ask(Box<Notice>),
+    /// It cannot be applied yet.
+    Fail(Refusal),
 }
 
 impl Try<'_> {
@@ -71,6 +73,7 @@ impl Engine {
             match self.transact(|tried| self.plan_step(tried, key, hints)).await? {
                 Next::Nothing => return Ok(()),
                 Next::Ask(cue) => return self.ask_for(&cue).await,
+                Next::Fail(for_now) => return Err(for_now.into()),
                 Next::AnotherStep => {}
             }
         }
@@ -154,8 +157,14 @@ impl Engine {
                 tried.put_notice(before, &notice);
                 Ok(Next::Nothing)
             }
-            // Such as a refund that only fits once the failure of another has been told.
-            Err(for_now) => Err(for_now.into()),
+            // Such as a refund that only fits once the failure of another is known.
+            Err(for_now) => {
+                if before.failures == 0 {
+                    let doubts = before.trade().map(|trade| books.doubts(trade));
+                    doubts.into_iter().flatten().for_each(|it| self.plan_cue(tried, before, it));
+                }
+                Ok(Next::Fail(for_now))
+            }
         }
     }
 
@@ -172,28 +181,30 @@ impl Engine {
             tried.put_notice(before, &notice);
         }
         edited.iter().filter(|link| !links.contains(link)).for_each(|link| tried.unit.put(link));
+        // A refund or dispute of an unknown payment may mean that the payment's notice was lost.
         // One that has stopped waiting asks nothing: the answer would wake it, and so on for ever.
-        if let Some(cue) = self.cue_for_lost_payment(before, tried).filter(|_| notice.is_open()) {
-            tried.unit.put(&cue);
-            tried.then.work.push((Job::Apply { notice: cue.key, links: Vec::new() }, tried.now));
+        let lost = (before.trade())
+            .filter(|it| it.paid().is_none() && it.facts.iter().any(Fact::moves_money))
+            .and_then(|it| it.payment_id.clone());
+        if let Some(id) = lost.filter(|_| before.verdict == Verdict::Stored && notice.is_open()) {
+            self.plan_cue(tried, before, Question::Payment(id));
         }
         Next::Nothing
     }
 
-    /// A refund or dispute of an unknown payment may mean that the payment's notice was lost.
-    fn cue_for_lost_payment(&self, notice: &Notice, tried: &Try<'_>) -> Option<Notice> {
-        let trade = notice
-            .trade()
-            .filter(|it| it.paid().is_none() && it.facts.iter().any(Fact::moves_money))?;
-        let is_first_look = notice.verdict == Verdict::Stored;
-        let cue = Meaning::Ask {
-            about: Trade { facts: Vec::new(), ..trade.clone() },
-            question: Question::Payment(trade.payment_id.clone()?),
-            cue: format!("{} {}", notice.key.id, tried.now),
-        };
+    /// Has the courier ask a question whose answer may let `notice` through.
+    fn plan_cue(&self, tried: &mut Try<'_>, notice: &Notice, question: Question) {
         let source = Source { road: Road::Queried, ..notice.source.clone() };
-        (is_first_look && self.config.policy.can_ask(&source.account))
-            .then(|| Notice::new(source, Raw::default(), cue, tried.now))
+        let Some(trade) = notice.trade().filter(|_| self.config.policy.can_ask(&source.account))
+        else {
+            return;
+        };
+        let about = Trade { facts: Vec::new(), ..trade.clone() };
+        let meaning =
+            Meaning::Ask { about, question, cue: format!("{} {}", notice.key.id, tried.now) };
+        let cue = Notice::new(source, Raw::default(), meaning, tried.now);
+        tried.unit.put(&cue);
+        tried.then.work.push((Job::Apply { notice: cue.key, links: Vec::new() }, tried.now));
     }
 
     /// Changes a notice that is still open, and nothing else.
@@ -223,11 +234,10 @@ impl Engine {
 
     /// The order that a notice's payment or attempt is tied to.
     pub(crate) async fn linked_order(&self, notice: &Notice) -> Result<Option<OrderId>, Error> {
-        self.transact(|mut tried| async move {
-            let links = tried.links(&notice.link_keys()).await?;
-            Ok((tried, links.into_iter().find_map(|link| link.order_id)))
-        })
-        .await
+        let keys = Vec::from_iter(notice.link_keys().iter().map(Key::link));
+        let unit = self.load(keys.clone()).await?;
+        let links = keys.iter().map(|key| unit.get::<Link>(key)).collect::<Result<Vec<_>, _>>()?;
+        Ok(links.into_iter().find_map(|link| link?.order_id))
     }
 
     /// All notices filed under any of an order's names, oldest first.
@@ -287,7 +297,7 @@ impl Engine {
         let still =
             |why: &str| Refusal::NotAllowed(format!("the notice still cannot be used: {why}"));
         let account = self.config.accounts.get(name).ok_or_else(|| still("its account is gone"))?;
-        if old.source.road == Road::Queried {
+        if old.source.road != Road::Pushed {
             return Err(still("it is an answer to a query; sync the order instead").into());
         }
         let reading = account.verifier.read(&old.raw, old.received_at, &self.world).await;

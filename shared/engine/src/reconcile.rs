@@ -1,4 +1,4 @@
-//! One pass over the due index. It reads nothing else, so an idle pass costs the same however much
+//! One pass over the due index. Besides that it reads only the schedules of bills and the audit, so an idle pass costs the same however much
 //! is stored. Passes may overlap, and one that is cut off leaves the rest to the next.
 
 use std::{
@@ -11,7 +11,7 @@ use std::{
 
 use futures::{StreamExt, future::join_all, stream};
 use jiff::{SignedDuration, Timestamp};
-use paidonce_store::{DUE_SHARDS, Due, DueKind, List, Queue};
+use paidonce_store::{Due, DueKind, List, Queue};
 
 use crate::{Engine, Error, lock, metrics::Metric};
 
@@ -81,9 +81,19 @@ impl Engine {
             let (is_queue_down, overdue_jobs) = Default::default();
             Sweep { engine: self, pass, kind, now, is_queue_down, overdue_jobs, report }.run()
         };
-        let finished =
-            tokio::time::timeout(pass.time, join_all(DueKind::ALL.map(sweep))).await.is_ok();
+        let work =
+            futures::future::join(join_all(DueKind::ALL.map(sweep)), self.schedule_long_jobs());
+        let finished = tokio::time::timeout(pass.time, work).await.is_ok();
         PassReport { finished, ..lock(report).clone() }
+    }
+
+    async fn schedule_long_jobs(&self) {
+        if !self.config.policy.backlog {
+            let (bills, audit) = futures::join!(self.schedule_bills(), self.schedule_audit());
+            bills
+                .and(audit)
+                .unwrap_or_else(|error| error.log("", "scheduling bills and the audit"));
+        }
     }
 
     /// Runs the scheduled pass, and takes the measurements that only a pass can.
@@ -103,13 +113,14 @@ impl Engine {
 impl Sweep<'_> {
     async fn run(self) {
         // A pass that runs out of time must not always leave the same shards undone.
-        let first = self.engine.world.draw().to_le_bytes()[0] % DUE_SHARDS;
-        let shards = stream::iter(0..DUE_SHARDS).map(|step| (first + step) % DUE_SHARDS);
+        let count = self.kind.shards();
+        let first = self.engine.world.draw().to_le_bytes()[0] % count;
+        let shards = stream::iter(0..count).map(|step| (first + step) % count);
         shards.for_each_concurrent(SHARDS_AT_ONCE, |shard| self.sweep_shard(shard)).await;
     }
 
     async fn sweep_shard(&self, shard: u8) {
-        // Nothing is queued for an order's expiry beforehand, so there is nothing to wait for.
+        // Nothing is queued for an order's poll or expiry beforehand, so there is nothing to wait for.
         let until = if self.kind == DueKind::Order { self.now } else { self.now - self.pass.grace };
         let (table, mut cursor) = (&self.engine.table, None);
         loop {

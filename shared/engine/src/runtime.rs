@@ -8,6 +8,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use paidonce_channels::AnswerLimit;
 use paidonce_store::{
     ConfigSecret, Queues, Table,
     sdk::{Aws, Credentials},
@@ -18,7 +19,7 @@ use crate::{
     config::{Config, Scope},
 };
 
-/// No channel's answer comes near this. An endpoint's is cut off here, since only its status
+/// No channel's answer but a bill comes near this. An endpoint's is cut off here, since only its status
 /// counts.
 const ANSWER_BYTES_MAX: usize = 1024 * 1024;
 
@@ -48,13 +49,15 @@ impl Http for Network {
             builder.retry(reqwest::retry::never()).no_proxy().build()
         });
         let client = client.as_ref().map_err(|error| HttpError::Failed(error.to_string()))?;
+        let bytes_max =
+            request.extensions().get().map_or(ANSWER_BYTES_MAX, |AnswerLimit(bytes)| *bytes);
         let mut request = reqwest::Request::try_from(request).map_err(failure)?;
         *request.timeout_mut() = Some(timeout);
         let mut answer = client.execute(request).await.map_err(failure)?;
         let mut response = http::Response::new(Vec::new());
         (*response.status_mut(), *response.headers_mut()) =
             (answer.status(), answer.headers().clone());
-        while response.body().len() < ANSWER_BYTES_MAX
+        while response.body().len() < bytes_max
             && let Some(chunk) = answer.chunk().await.map_err(failure)?
         {
             response.body_mut().extend_from_slice(&chunk);

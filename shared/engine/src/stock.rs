@@ -75,6 +75,7 @@ impl Engine {
                 let line = Line { sku: sku.clone(), quantity: -quantity, spread: head.spread() };
                 self.move_stock(&mut tried, &[(line, Movement::Remove)]).await?;
             } else {
+                // Even for a quantity of 0: the audit counts adjustments by the head's revision.
                 tried.unit.put(&Head { stocked: head.stocked + quantity, ..head });
             }
             Ok((tried, Put::Created))

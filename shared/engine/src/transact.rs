@@ -54,6 +54,14 @@ impl Try<'_> {
         self.then.measured.extend(case.is_open().then_some((Metric::CasesOpened, 1)));
     }
 
+    /// Opens a case unless it was ever opened, so that what a person has dismissed stays so.
+    pub async fn raise_once(&mut self, case: &Case) -> Result<(), Error> {
+        if self.unit.fetch::<Case>(&case.key()).await?.is_none() {
+            self.raise(case).await?;
+        }
+        Ok(())
+    }
+
     /// Opens a case that many orders share, unless it is open.
     pub async fn raise(&mut self, case: &Case) -> Result<(), Error> {
         if self.unit.fetch::<Case>(&case.key()).await?.is_none_or(|old| !old.is_open()) {
@@ -148,14 +156,25 @@ impl Engine {
                     error.log(notice.name.as_str(), "applying a waiting notice");
                 }
             }
-            let send = async |(job, due): &(Job, Timestamp)| {
-                let queue = Queue::Work { delay: due.duration_since(self.world.now()) };
-                if let Err(error) = self.queues.send(job, &queue).await {
-                    Error::from(error).log(job.name(), "queueing work");
-                }
-            };
-            join_all(sequel.work.iter().map(send)).await;
+            join_all(sequel.work.iter().map(|(job, due)| self.queue(job, *due))).await;
         })
+    }
+
+    /// Hands the courier a job that is in the due index too, so a failure only delays it.
+    pub(crate) async fn queue(&self, job: &Job, due: Timestamp) {
+        let queue = Queue::Work { delay: due.duration_since(self.world.now()) };
+        if let Err(error) = self.queues.send(job, &queue).await {
+            Error::from(error).log(job.name(), "queueing work");
+        }
+    }
+
+    /// Reads many items, to look at and not to write.
+    pub(crate) async fn load(&self, keys: Vec<Key>) -> Result<Unit<'_>, Error> {
+        self.persist(|| async {
+            let mut unit = self.table.begin();
+            unit.load(keys.clone()).await.map(|()| unit)
+        })
+        .await
     }
 
     /// Reads one record.

@@ -2,11 +2,9 @@
 //!
 //! Adding is not safe to repeat, so it is only ever done beside a record whose condition is.
 
-use std::collections::BTreeMap;
-
 use aws_sdk_dynamodb::types::{Update, builders::UpdateBuilder};
 use paidonce_domain::{
-    Currency, Sku,
+    Counts, Sku,
     stock::{Slot, SlotWrite},
     view::CustomerView,
 };
@@ -17,6 +15,7 @@ use crate::{
     record::{number, read_number, require_format},
 };
 
+const WRITES: &str = "writes";
 const POINTS: &str = "points";
 const BALANCE: &str = "balance_";
 
@@ -33,7 +32,8 @@ impl Addition {
         Self { update, terms: Vec::new(), conditions: Vec::new() }
     }
 
-    fn add(mut self, name: &str, change: i64) -> Self {
+    fn add(mut self, name: &str, change: impl Into<i128>) -> Self {
+        let change = change.into();
         if change != 0 {
             self.terms.push(format!("#{name} :{name}"));
             self.update = (self.update.expression_attribute_names(format!("#{name}"), name))
@@ -43,7 +43,7 @@ impl Addition {
     }
 
     /// Requires `#name comparison bound` beforehand. A counter that was never written is zero.
-    fn require(mut self, name: &str, comparison: &str, bound: i64, zero_passes: bool) -> Self {
+    fn require(mut self, name: &str, comparison: &str, bound: i128, zero_passes: bool) -> Self {
         let test = format!("#{name} {comparison} :{name}_bound");
         let unwritten = format!("(attribute_not_exists(#{name}) OR {test})");
         self.conditions.push(if zero_passes { unwritten } else { test });
@@ -75,12 +75,16 @@ impl Unit<'_> {
 
     /// Adds to a slot.
     pub fn add_to_slot(&mut self, write: &SlotWrite) {
-        let Slot { used, lent, removed, sold } = write.add;
+        let Slot { used, lent, removed, sold, writes } = write.add;
         let addition = Addition::to(&Key::slot(&write.sku, write.slot));
-        let addition =
-            addition.add("used", used).add("lent", lent).add("removed", removed).add("sold", sold);
+        let addition = addition
+            .add("used", used)
+            .add("lent", lent)
+            .add("removed", removed)
+            .add("sold", sold)
+            .add(WRITES, writes);
         self.push_addition(match write.used_max {
-            Some(max) => addition.require("used", "<=", max, max >= 0),
+            Some(max) => addition.require("used", "<=", max.into(), max >= 0),
             None => addition,
         });
     }
@@ -96,18 +100,22 @@ impl Unit<'_> {
         Ok(CustomerView { points, balances: item.keys().filter_map(balance).collect() })
     }
 
+    /// The same, as the audit counts it.
+    pub fn customer_counts(&self, id: &Customer) -> Result<Counts, StoreError> {
+        let CustomerView { points, mut balances } = self.customer(id)?;
+        balances.retain(|_, balance| *balance != 0);
+        let writes = self.item(&Key::customer(id)).and_then(|item| read_number(item, WRITES));
+        Ok(Counts { writes: writes.unwrap_or(0), points, balances, ..Counts::default() })
+    }
+
     /// Adds to a customer's points and balances. Unless `may_overdraw`, none may go below zero.
-    pub fn add_to_customer(
-        &mut self,
-        id: &Customer,
-        points: i64,
-        balances: &BTreeMap<Currency, i64>,
-        may_overdraw: bool,
-    ) {
-        let balances =
-            balances.iter().map(|(currency, change)| (format!("{BALANCE}{currency}"), *change));
-        let mut addition = Addition::to(&Key::customer(id));
-        for (name, change) in balances.chain([(POINTS.into(), points)]) {
+    pub fn add_to_customer(&mut self, id: &Customer, counts: &Counts, may_overdraw: bool) {
+        let balances = counts
+            .balances
+            .iter()
+            .map(|(currency, change)| (format!("{BALANCE}{currency}"), *change));
+        let mut addition = Addition::to(&Key::customer(id)).add(WRITES, counts.writes);
+        for (name, change) in balances.chain([(POINTS.into(), counts.points)]) {
             addition = addition.add(&name, change);
             if change < 0 && !may_overdraw {
                 addition = addition.require(&name, ">=", -change, false);

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Each notice enters and leaves the index once, so this carries 16,000 notices a second.
-pub const DUE_SHARDS: u8 = 32;
+const DUE_SHARDS: u8 = 32;
 const LIST_SHARDS: u8 = 8;
 const COUNTED_PER_SHARD_MAX: u16 = 1000;
 const DUE_PAGE_ENTRIES: i32 = 100;
@@ -28,17 +28,24 @@ const DUE_PAGE_ENTRIES: i32 = 100;
 pub enum DueKind {
     /// A notice to apply.
     Notice,
-    /// An order to expire.
+    /// An order to ask about, or to expire.
     Order,
     /// A call to a channel.
     Call,
     /// An event to send to the shop.
     Delivery,
+    /// A bill or an audit.
+    Long,
 }
 
 impl DueKind {
     /// Every kind.
-    pub const ALL: [Self; 4] = [Self::Notice, Self::Order, Self::Call, Self::Delivery];
+    pub const ALL: [Self; 5] = [Self::Notice, Self::Order, Self::Call, Self::Delivery, Self::Long];
+
+    /// How many shards it has.
+    pub fn shards(self) -> u8 {
+        if self == Self::Long { 1 } else { DUE_SHARDS }
+    }
 }
 
 /// A list that people read, oldest first.
@@ -88,18 +95,18 @@ impl<T> Page<T> {
     }
 }
 
-fn shard_of(key: &Key, shards: u8) -> (u8, String) {
+pub(crate) fn shard_of(key: &Key, shards: u8) -> (u8, String) {
     let digest = digest(&[&key.partition, &key.sort]);
     (u8::from_str_radix(&digest[..2], 16).expect("a digest is hex") % shards, digest)
 }
 
 /// The partition key of one shard of a list, or of a kind of due work.
-fn partition(name: impl Serialize, shard: u8) -> String {
+pub(crate) fn partition(name: impl Serialize, shard: u8) -> String {
     format!("{}#{shard}", word(name))
 }
 
 pub(crate) fn due_key(kind: DueKind, key: &Key) -> String {
-    partition(kind, shard_of(key, DUE_SHARDS).0)
+    partition(kind, shard_of(key, kind.shards()).0)
 }
 
 impl List {
@@ -111,7 +118,11 @@ impl List {
 
 pub(crate) fn list_keys(list: List, at: Timestamp, key: &Key) -> (String, String) {
     let (shard, digest) = shard_of(key, LIST_SHARDS);
-    (partition(list, shard), format!("{}-{}", List::position_before(at), &digest[..16]))
+    (partition(list, shard), position(at, &digest))
+}
+
+pub(crate) fn position(at: Timestamp, digest: &str) -> String {
+    format!("{}-{}", List::position_before(at), &digest[..16])
 }
 
 impl Table {
@@ -135,6 +146,8 @@ impl Table {
                 Subject::Notice(notice) => Job::Apply { notice, links: Vec::new() },
                 Subject::Order(order) => Job::Tend { order },
                 Subject::Event(order, sequence) => Job::Deliver { order, sequence, endpoint: None },
+                Subject::Bill(account, day) => Job::Bill { account, day, runs: 0 },
+                Subject::Audit(audit) => Job::Audit { audit, runs: 0 },
             };
             Some(Due { job, at: Timestamp::from_millisecond(read_number(item, DUE_AT)?).ok()? })
         };

@@ -3,8 +3,10 @@
 //! All that goes by one name, be it an order id, an attempt's reference or a payment id, shares a
 //! partition. So an order finds its notices with a consistent read, even those that came first.
 
+use jiff::civil::Date;
 use paidonce_domain::{
-    AdjustmentId, CaseId, CustomerId, LinkKey, Mode, Name, NoticeKey, OrderId, Sku, word,
+    AccountName, AdjustmentId, AuditId, CaseId, Channel, CustomerId, Flow, Holder, LinkKey, Mode,
+    Name, NoticeKey, OrderId, Sku, UploadId, word,
 };
 
 const NAME: &str = "NAME#";
@@ -33,6 +35,8 @@ pub(crate) enum Subject {
     Order(OrderId),
     Notice(NoticeKey),
     Event(OrderId, u32),
+    Bill(AccountName, Date),
+    Audit(AuditId),
 }
 
 impl Key {
@@ -101,7 +105,81 @@ impl Key {
         Self { sort: format!("adjustment#{id}"), ..Self::customer(customer) }
     }
 
+    /// The record that a movement of money was on a bill.
+    pub fn billed(channel: Channel, flow: &Flow) -> Self {
+        let (way, id) = (
+            if flow.amount < 0 { "out" } else { "in" },
+            flow.channel_id.as_ref().map_or("", |id| id.as_str()),
+        );
+        Self::named(
+            &(&flow.payment_id).into(),
+            format!("billed#{}#{}#{way}#{id}", word(channel), word(flow.kind)),
+        )
+    }
+
+    /// An account's bill for a day.
+    pub fn bill(account: &AccountName, day: Date) -> Self {
+        Self::new(format!("BILL#{account}"), format!("day#{day}"))
+    }
+
+    /// How far an account's bills have been taken up.
+    pub fn bill_schedule(account: &AccountName) -> Self {
+        Self::new(format!("BILL#{account}"), "schedule")
+    }
+
+    /// A page of a bill's rows.
+    pub fn bill_page(upload: &UploadId, number: u32) -> Self {
+        Self::new(format!("PAGE#{number}#{upload}"), "page")
+    }
+
+    /// A page of a report's findings.
+    pub fn findings(upload: &UploadId, number: u32) -> Self {
+        Self::new(format!("FINDINGS#{number}#{upload}"), "findings")
+    }
+
+    /// An audit.
+    pub fn audit(id: &AuditId) -> Self {
+        Self::new(format!("AUDIT#{id}"), "audit")
+    }
+
+    /// What an audit has added up for a holder.
+    pub fn sum(audit: &AuditId, holder: &Holder) -> Self {
+        let sort = match holder {
+            Holder::Sku(sku) => format!("sum#sku#{sku}"),
+            Holder::Customer(mode, id) => format!("sum#customer#{}#{id}", word(mode)),
+        };
+        Self { sort, ..Self::audit(audit) }
+    }
+
+    /// A key after all of an audit's sums.
+    pub fn after_sums(audit: &AuditId) -> Self {
+        Self { sort: "sum$".into(), ..Self::audit(audit) }
+    }
+
+    pub(crate) fn pace(account: &AccountName, period: i64) -> Self {
+        Self::new(format!("PACE#{period}#{account}"), "pace")
+    }
+
+    /// The SKU or customer whose counters it is among.
+    pub(crate) fn holder(&self) -> Option<Holder> {
+        match self.partition.split_once('#')? {
+            ("SKU", sku) => Some(Holder::Sku(sku.parse().ok()?)),
+            ("CUSTOMER", rest) => {
+                let (mode, id) = rest.split_once('#')?;
+                Some(Holder::Customer(serde_json::from_value(mode.into()).ok()?, id.parse().ok()?))
+            }
+            _ => None,
+        }
+    }
+
     pub(crate) fn subject(&self) -> Option<Subject> {
+        match (self.partition.split_once('#')?, self.sort.split_once('#')) {
+            (("BILL", account), Some((_, day))) => {
+                return Some(Subject::Bill(account.parse().ok()?, day.parse().ok()?));
+            }
+            (("AUDIT", id), None) => return Some(Subject::Audit(id.parse().ok()?)),
+            _ => {}
+        }
         let name: Name = self.partition.strip_prefix(NAME)?.parse().ok()?;
         if let Some(id) = self.sort.strip_prefix(NOTICE) {
             Some(Subject::Notice(NoticeKey { name, id: id.parse().ok()? }))

@@ -4,23 +4,31 @@
 //! once, with an error that says whether trying again can help, and the engine's loop decides.
 //! Each call is boxed: the SDK's futures are tens of kilobytes, and every caller's would hold them.
 
+mod bulk;
 mod counters;
 mod error;
 mod index;
+mod journal;
 mod key;
+mod pace;
 mod queue;
 mod record;
+mod records;
 pub mod sdk;
 mod secret;
 mod table;
 mod unit;
 
 pub use self::{
+    bulk::Scanned,
     error::StoreError,
-    index::{DUE_SHARDS, Due, DueCursor, DueKind, List, Page},
+    index::{Due, DueCursor, DueKind, List, Page},
+    journal::Placed,
     key::{Customer, Key},
+    pace::Turn,
     queue::{Job, Queue, Queues},
-    record::{Adjustment, Record, attribute},
+    record::{Record, attribute},
+    records::Adjustment,
     secret::ConfigSecret,
     table::Table,
     unit::{ACTIONS_MAX, Unit},

@@ -1,8 +1,8 @@
 //! The queues. A message only points at something stored, so losing one loses no work.
 
 use aws_sdk_sqs::Client;
-use jiff::SignedDuration;
-use paidonce_domain::{EndpointName, LinkKey, NoticeKey, OrderId, digest};
+use jiff::{SignedDuration, civil::Date};
+use paidonce_domain::{AccountName, AuditId, EndpointName, LinkKey, NoticeKey, OrderId, digest};
 use serde::{Deserialize, Serialize};
 
 use crate::{FORMAT, StoreError};
@@ -37,6 +37,24 @@ pub enum Job {
         #[serde(default)]
         endpoint: Option<EndpointName>,
     },
+    /// Go on reconciling a bill.
+    Bill {
+        /// Its account.
+        account: AccountName,
+        /// Its day.
+        day: Date,
+        /// How many runs in a row have each queued the next.
+        #[serde(default)]
+        runs: u8,
+    },
+    /// Go on with an audit.
+    Audit {
+        /// The audit.
+        audit: AuditId,
+        /// How many runs in a row have each queued the next.
+        #[serde(default)]
+        runs: u8,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,11 +82,14 @@ impl Job {
         }
     }
 
-    /// The order it is for or, for a notice, the name that is closest to its order.
+    /// The order it is for or, for a notice, the name that is closest to its order. A bill
+    /// goes by its account, and an audit by its id.
     pub fn name(&self) -> &str {
         match self {
             Self::Apply { notice, .. } => notice.name.as_str(),
             Self::Tend { order } | Self::Deliver { order, .. } => order.as_str(),
+            Self::Bill { account, .. } => account.as_str(),
+            Self::Audit { audit, .. } => audit.as_str(),
         }
     }
 }

@@ -6,20 +6,15 @@
 use std::collections::HashMap;
 
 use aws_sdk_dynamodb::{primitives::Blob, types::AttributeValue};
-use jiff::{SignedDuration, Timestamp};
-use paidonce_domain::{
-    AdjustmentId, Books, Case, CustomerAdjustment, Event, Link, Meaning, Notice, Sku,
-    StockAdjustment, Verdict, stock::Head,
-};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use jiff::Timestamp;
+use paidonce_domain::Entry;
+use serde::{Serialize, de::DeserializeOwned};
 
 use self::attribute::{
-    BODY, DATA, DUE_AT, DUE_KEY, EXPIRES, FORMAT, LIST_AT, LIST_KEY, PARTITION, REVISION, SORT,
+    BODY, DATA, DUE_AT, DUE_KEY, ENTRY, EXPIRES, FORMAT, JOURNAL_AT, JOURNAL_KEY, LIST_AT,
+    LIST_KEY, PARTITION, REVISION, SORT,
 };
-use crate::{Customer, DueKind, Key, List, StoreError, index};
-
-/// How long a notice that failed verification is kept.
-const REFUSED_LIFE: SignedDuration = SignedDuration::from_hours(7 * 24);
+use crate::{DueKind, Key, List, StoreError, index, journal};
 
 /// The names of the table's attributes and indexes.
 pub mod attribute {
@@ -49,6 +44,14 @@ pub mod attribute {
     pub const LIST_KEY: &str = "list_key";
     /// Its sort key: a time, then a digest that breaks ties.
     pub const LIST_AT: &str = "list_at";
+    /// The index of the journal.
+    pub const JOURNAL_INDEX: &str = "journal";
+    /// Its partition key: a shard.
+    pub const JOURNAL_KEY: &str = "journal_key";
+    /// Its sort key: a time, then a digest that breaks ties.
+    pub const JOURNAL_AT: &str = "journal_at";
+    /// An entry of the journal, as JSON. Its index holds this too.
+    pub const ENTRY: &str = "journal_entry";
 }
 
 pub(crate) type Item = HashMap<String, AttributeValue>;
@@ -82,118 +85,15 @@ pub trait Record: Serialize + DeserializeOwned {
     fn set_body(&mut self, body: Vec<u8>) {
         drop(body);
     }
-}
 
-impl Record for Books {
-    fn key(&self) -> Key {
-        Key::order(&self.order.id)
+    /// Its entry in the journal.
+    fn entry(&self) -> Option<Entry> {
+        None
     }
 
-    fn due_as(&self) -> Option<(DueKind, Timestamp)> {
-        let due = self.due()?;
-        Some((if self.next_call() == Some(due) { DueKind::Call } else { DueKind::Order }, due))
-    }
-}
-
-impl Record for Notice {
-    fn key(&self) -> Key {
-        Key::notice(&self.key)
-    }
-
-    fn due_as(&self) -> Option<(DueKind, Timestamp)> {
-        let needs_call = matches!(self.meaning, Meaning::Ask { .. });
-        Some((if needs_call { DueKind::Call } else { DueKind::Notice }, self.due?))
-    }
-
-    fn listed(&self) -> Option<(List, Timestamp)> {
-        List::of_notices(self.verdict).map(|list| (list, self.received_at))
-    }
-
-    fn expires(&self) -> Option<Timestamp> {
-        matches!(self.meaning, Meaning::Refused(_)).then(|| self.received_at + REFUSED_LIFE)
-    }
-
-    fn body(&self) -> Option<&[u8]> {
-        Some(&self.raw.body)
-    }
-
-    fn set_body(&mut self, body: Vec<u8>) {
-        self.raw.body = body;
-    }
-}
-
-impl List {
-    /// The list of notices with this verdict, if there is one.
-    pub fn of_notices(verdict: Verdict) -> Option<Self> {
-        match verdict {
-            Verdict::Waiting => Some(Self::WaitingNotices),
-            Verdict::Ignored => Some(Self::IgnoredNotices),
-            Verdict::Refused => Some(Self::RefusedNotices),
-            _ => None,
-        }
-    }
-}
-
-impl Record for Event {
-    fn key(&self) -> Key {
-        Key::event(&self.body.data.order_id, self.body.data.sequence)
-    }
-
-    fn due_as(&self) -> Option<(DueKind, Timestamp)> {
-        Some((DueKind::Delivery, self.due()?))
-    }
-
-    fn listed(&self) -> Option<(List, Timestamp)> {
-        self.has_failed().then_some((List::FailedEvents, self.body.timestamp))
-    }
-}
-
-impl Record for Case {
-    fn key(&self) -> Key {
-        Key::case(&self.id)
-    }
-
-    fn listed(&self) -> Option<(List, Timestamp)> {
-        Some((if self.is_open() { List::OpenCases } else { List::ResolvedCases }, self.opened_at))
-    }
-}
-
-impl Record for Link {
-    fn key(&self) -> Key {
-        Key::link(&self.key)
-    }
-}
-
-impl Record for Head {
-    fn key(&self) -> Key {
-        Key::head(&self.sku)
-    }
-}
-
-/// A change that the shop made by hand. Its record is what makes repeating the request safe.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Adjustment<Of, Change> {
-    /// The SKU or the customer.
-    pub of: Of,
-    /// The shop's id for it.
-    pub id: AdjustmentId,
-    /// What changed.
-    pub change: Change,
-    /// The name of the API key that asked.
-    pub by: String,
-    /// When.
-    pub at: Timestamp,
-}
-
-impl Record for Adjustment<Sku, StockAdjustment> {
-    fn key(&self) -> Key {
-        Key::stock_adjustment(&self.of, &self.id)
-    }
-}
-
-impl Record for Adjustment<Customer, CustomerAdjustment> {
-    fn key(&self) -> Key {
-        Key::customer_adjustment(&self.of, &self.id)
+    /// Takes that entry back, if it cannot be worked out again.
+    fn set_entry(&mut self, entry: Entry) {
+        drop(entry);
     }
 }
 
@@ -248,6 +148,12 @@ pub(crate) fn encode(record: &impl Record, revision: u64) -> Item {
         set(LIST_KEY, text(partition));
         set(LIST_AT, text(position));
     }
+    if let Some(entry) = record.entry() {
+        let (partition, position) = journal::journal_keys(entry.at, &key);
+        set(JOURNAL_KEY, text(partition));
+        set(JOURNAL_AT, text(position));
+        set(ENTRY, text(serde_json::to_string(&entry).expect("entries have string keys")));
+    }
     if let Some(at) = record.expires() {
         set(EXPIRES, number(at.as_second()));
     }
@@ -273,6 +179,9 @@ pub(crate) fn decode<R: Record>(item: &Item) -> Result<R, StoreError> {
     })?;
     if let Some(AttributeValue::B(body)) = item.get(BODY) {
         record.set_body(body.as_ref().to_vec());
+    }
+    if item.contains_key(ENTRY) {
+        record.set_entry(journal::read_entry(item)?);
     }
     Ok(record)
 }

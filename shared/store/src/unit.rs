@@ -52,6 +52,16 @@ impl<'a> Unit<'a> {
         self.item(key).map(decode).transpose()
     }
 
+    /// How often a record that was loaded has been written.
+    pub fn revision(&self, key: &Key) -> u64 {
+        self.item(key).and_then(|item| read_number(item, REVISION)).unwrap_or(0)
+    }
+
+    /// Whether an item that was loaded exists.
+    pub fn has(&self, key: &Key) -> bool {
+        self.item(key).is_some()
+    }
+
     /// Loads and gets one record.
     pub async fn fetch<R: Record>(&mut self, key: &Key) -> Result<Option<R>, StoreError> {
         self.load(vec![key.clone()]).await?;

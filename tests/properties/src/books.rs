@@ -21,6 +21,8 @@ pub fn policy() -> Policy {
         mode: paidonce_domain::Mode::Test,
         auto_refund: true,
         observe: false,
+        backlog: false,
+        recheck: false,
         points_per_unit: [(paidonce_domain::Currency::CNY, 7)].into(),
         accounts: Channel::ALL.map(account).into(),
         endpoints: [].into(),

@@ -3,11 +3,13 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod bills;
 mod books;
 mod notices;
 mod rig;
 
 pub use self::{
+    bills::{bill_samples, check_bill, read_bill},
     books::{Ledger, policy},
     notices::{check_notice, check_signed, check_tampered, notice_inputs, samples},
     rig::{NOW, Rig, styles},

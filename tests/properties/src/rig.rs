@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, Mutex},
     time::Duration,
 };
 
@@ -10,10 +10,10 @@ use async_trait::async_trait;
 use http::{Request, Response};
 use jiff::Timestamp;
 use paidonce_channels::{
-    Account, Http, HttpError, Reading, Rejection, Scope, Section, Sources, World,
+    Account, Clock, Http, HttpError, Reading, Rejection, Scope, Section, Sources, World,
 };
 use paidonce_domain::{Mode, Raw};
-use paidonce_sandbox::{Channel, Keys, Notice, Sandbox, Style};
+use paidonce_sandbox::{Act, Channel, Keys, Notice, Opening, Sandbox, Style};
 
 /// The time, which stands still.
 pub const NOW: Timestamp = Timestamp::constant(1_799_028_000, 0);
@@ -51,15 +51,42 @@ pub fn styles(channel: Channel) -> &'static [Style] {
 
 impl Default for Rig {
     fn default() -> Self {
-        let mut identity: serde_json::Value =
-            serde_json::from_str(include_str!("../../../events/keys.json")).unwrap();
-        let keys: Keys = serde_json::from_value(identity["sandbox"].take()).unwrap();
-        let sandbox = Sandbox::new(&keys, "http://127.0.0.1:9/sandbox", Arc::new(|| NOW));
-        Self { sandbox: Arc::new(sandbox.unwrap()) }
+        Self::on(Arc::new(|| NOW))
     }
 }
 
 impl Rig {
+    fn on(clock: Clock) -> Self {
+        let mut identity: serde_json::Value =
+            serde_json::from_str(include_str!("../../../events/keys.json")).unwrap();
+        let keys: Keys = serde_json::from_value(identity["sandbox"].take()).unwrap();
+        Self {
+            sandbox: Arc::new(Sandbox::new(&keys, "http://127.0.0.1:9/sandbox", clock).unwrap()),
+        }
+    }
+
+    /// One whose channel took 12.34 and 2,500.00 on 3 January 2027, and gave some of each back.
+    pub fn with_a_day_behind_it(channel: Channel) -> Self {
+        let now = Arc::new(Mutex::new(NOW - Duration::from_secs(20 * 3600)));
+        let time = Arc::clone(&now);
+        let rig = Self::on(Arc::new(move || *time.lock().unwrap()));
+        for (id, amount) in [("order_1", 1234), ("20270103000000000002", 250_000)] {
+            let opening = Opening {
+                channel,
+                order_id: Some(id.into()),
+                amount,
+                currency: "CNY".into(),
+                style: Style::Plain,
+            };
+            let reference = rig.sandbox.open(&opening).unwrap().reference;
+            for act in [Act::Pay, Act::Refund { amount: amount / 2 }] {
+                rig.sandbox.act(channel, &reference, &act).unwrap();
+            }
+        }
+        *now.lock().unwrap() = NOW;
+        rig
+    }
+
     /// One whose books stay empty, to sign and read with.
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<Rig> = LazyLock::new(Rig::default);

@@ -1,6 +1,7 @@
 //! The checker. It knows what the outside world saw, as JSON, and the rules as the manual states
 //! them. It imports no product crate and never looks into the table.
 
+mod books;
 mod events;
 mod payments;
 mod refunds;
@@ -15,6 +16,18 @@ use crate::seen::{Closing, Request, START, Seen, Shown, Told};
 
 /// Marks a panic in the history.
 pub const PANIC: &str = "PANIC";
+
+/// The kinds of case that no fault alone may make, since every notice and bill here is sound.
+const NEEDLESS: [&str; 8] = [
+    "unreadable",
+    "notice_failing",
+    "unconfirmed",
+    "amount_differs",
+    "doubled",
+    "unbilled",
+    "bill_differs",
+    "damage",
+];
 
 pub struct Broken {
     /// Such as `P2`.
@@ -43,6 +56,8 @@ use require;
 struct Checker<'a> {
     seen: &'a Seen,
     closing: &'a Closing,
+    /// Whether the bills have had time to be reconciled. Then no lost notice is an excuse.
+    has_bills: bool,
     broken: Vec<Broken>,
 }
 
@@ -60,6 +75,14 @@ fn each(list: &Value) -> impl Iterator<Item = &Value> + Clone {
 
 fn total<'a>(list: impl Iterator<Item = &'a Value>) -> i64 {
     list.map(|entry| number(&entry["amount"])).sum()
+}
+
+/// What disputes have taken from a payment and not given back.
+fn disputed(payment: &Value) -> i64 {
+    total(
+        each(&payment["disputes"])
+            .filter(|it| it["withdrawn"] == true && it["reinstated"] == false),
+    )
 }
 
 fn since_start(at: jiff::Timestamp) -> Duration {
@@ -131,7 +154,7 @@ impl<'a> Checker<'a> {
         self.seen.told.iter().any(|it| it.payment_id == payment && it.is_dropped && test(it))
     }
 
-    /// P9: only a case may keep anything unfinished, and no fault alone makes one of these kinds.
+    /// P9: only a case may keep anything unfinished.
     fn check_settled(&mut self) {
         for told in self.seen.told.iter().filter(|it| !it.is_dropped && it.acknowledged.is_none()) {
             self.fail("P9", &told.payment_id, "a genuine notice was never acknowledged".into());
@@ -157,6 +180,16 @@ impl<'a> Checker<'a> {
                 );
             }
         }
+        for case in self.closing.cases.iter().filter(|case| NEEDLESS.contains(&text(&case["kind"])))
+        {
+            let subject =
+                case["payment_id"].as_str().or(case["order_id"].as_str()).unwrap_or_default();
+            self.fail(
+                "P9",
+                subject,
+                format!("nothing is wrong, but a person is told: {}", case["detail"]),
+            );
+        }
         for case in open {
             let subject = text(
                 case.get("payment_id").filter(|it| it.is_string()).unwrap_or(&case["order_id"]),
@@ -169,15 +202,6 @@ impl<'a> Checker<'a> {
                 subject,
                 says_what_to_do,
                 "a case does not say what to do: {case}"
-            );
-            let is_needless = matches!(text(&case["kind"]), "unreadable" | "notice_failing");
-            require!(
-                self,
-                "P9",
-                subject,
-                !is_needless,
-                "a sound notice needs a person: {}",
-                case["detail"]
             );
         }
     }
@@ -195,13 +219,17 @@ pub fn orders_asked_for(seen: &Seen) -> BTreeMap<String, bool> {
 }
 
 /// Holds P1 to P9 against what was seen, once all has gone quiet.
-pub fn promises(seen: &Seen, closing: &Closing) -> Vec<Broken> {
-    let mut checker = Checker { seen, closing, broken: Vec::new() };
+pub fn promises(seen: &Seen, closing: &Closing, has_bills: bool) -> Vec<Broken> {
+    let mut checker = Checker { seen, closing, has_bills, broken: Vec::new() };
     checker.check_payments();
     checker.check_refunds();
     checker.check_events();
     checker.check_stock();
     checker.check_customers();
+    checker.check_ledger();
+    if has_bills {
+        checker.check_reports();
+    }
     checker.check_settled();
     checker.broken
 }

@@ -139,28 +139,31 @@ impl<'a> Checker<'a> {
             self.found_by_expiry(trade).is_none(),
             "its order expired without finding it"
         );
-        if self.acknowledged(trade).is_none() {
+        if self.acknowledged(trade).is_none() && !self.has_bills {
             return;
         }
         let is_foreign = self.seen.settings.has_prefix
             && (trade.opening.order_id.is_none()
                 || trade.opening.style == Style::Checkout
                 || !trade.opening.order_id.as_ref().unwrap().starts_with(PREFIX));
-        let is_listed = self.closing.listed.iter().any(|notice| notice.to_string().contains(id));
+        // A bill lists another system's payment in its report.
+        let is_listed = self.acknowledged(trade).is_none()
+            || self.closing.listed.iter().any(|notice| notice.to_string().contains(id));
         let is_shown = self.cases_of(id).any(is_with_a_person) || is_foreign && is_listed;
         require!(
             self,
             "P1",
             id,
             is_shown,
-            "it was acknowledged, but is on no order and in no case"
+            "it was acknowledged or billed, but is on no order and in no case"
         );
         let names_order = |shown: &Shown| trade.opening.order_id.as_deref() == Some(shown.id());
         let has_order =
             self.registered(trade).is_some() || self.closing.orders.iter().any(names_order);
         let was_dismissed = self.cases_of(id).any(|case| case["resolution"]["action"] == "dismiss");
-        let is_excused =
-            !has_order || was_dismissed || self.has_dropped(id, |it| it.subject.is_none());
+        let is_excused = !has_order
+            || was_dismissed
+            || !self.has_bills && self.has_dropped(id, |it| it.subject.is_none());
         require!(self, "P9", id, is_excused, "its order is registered, but it was never applied");
     }
 
@@ -170,10 +173,7 @@ impl<'a> Checker<'a> {
             return;
         }
         let going_back = total(shown.refunds_of(id).filter(|refund| refund["status"] != "failed"));
-        let disputed = total(
-            each(&payment["disputes"])
-                .filter(|it| it["withdrawn"] == true && it["reinstated"] == false),
-        );
+        let disputed = super::disputed(payment);
         let left = number(&payment["amount"]) - going_back - disputed;
         let is_placed = left <= 0 || self.cases_of(id).any(is_with_a_person);
         require!(

@@ -6,7 +6,7 @@ use paidonce_sandbox::{Channel, Refund, RefundState, Trade};
 use serde_json::Value;
 
 use super::{Checker, each, number, require, since_start, text, time, total};
-use crate::seen::{SKEW_MAX, Shown};
+use crate::seen::{SKEW_MAX, Shown, Told};
 
 fn is_same(booked: &Value, made: &Refund) -> bool {
     let is_known_as = |id: &Option<String>| {
@@ -143,7 +143,24 @@ impl<'a> Checker<'a> {
 
     fn check_booked_refunds(&mut self, trade: &'a Trade, shown: &'a Shown, payment: &'a Value) {
         let id = trade.payment_id.as_str();
-        let is_told_all = !self.has_dropped(id, |it| it.subject.is_some());
+        // Only Stripe's bill shows that a refund has failed since.
+        let is_on_no_bill = |subject: &str| {
+            trade.opening.channel != Channel::Stripe
+                && trade
+                    .refunds
+                    .iter()
+                    .any(|it| it.id == subject && it.state == RefundState::Failed)
+        };
+        let is_lost = |told: &Told| {
+            told.subject.as_ref().is_some_and(|it| !self.has_bills || is_on_no_bill(it))
+        };
+        let lost: Vec<_> = self
+            .seen
+            .told
+            .iter()
+            .filter(|it| it.payment_id == id && it.is_dropped && is_lost(it))
+            .collect();
+        let is_told_all = lost.is_empty();
         let booked = shown.refunds_of(id).filter(|refund| refund["origin"] != "elsewhere");
         for made in &trade.refunds {
             let statuses: Vec<_> = booked
@@ -152,7 +169,7 @@ impl<'a> Checker<'a> {
                 .map(|it| text(&it["status"]))
                 .collect();
             let is_ours = !self.seen.dashboard_refunds.contains(&made.id);
-            let is_told = !self.has_dropped(id, |it| it.subject.as_ref() == Some(&made.id));
+            let is_told = lost.iter().all(|it| it.subject.as_ref() != Some(&made.id));
             let is_right = match (made.state, &statuses[..]) {
                 (RefundState::Succeeded, ["succeeded"]) | (RefundState::Failed, ["failed"]) => true,
                 (RefundState::Failed, ["succeeded"]) => !is_told,
@@ -171,10 +188,7 @@ impl<'a> Checker<'a> {
             );
         }
         let succeeded = total(booked.filter(|refund| refund["status"] == "succeeded"));
-        let disputed = total(
-            each(&payment["disputes"])
-                .filter(|it| it["withdrawn"] == true && it["reinstated"] == false),
-        );
+        let disputed = super::disputed(payment);
         if is_told_all {
             let (refunded, withdrawn) = (trade.refunded(), trade.withdrawn());
             require!(

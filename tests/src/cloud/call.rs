@@ -29,7 +29,11 @@ impl AwsCall {
     pub(super) fn written(&self) -> impl Iterator<Item = &Value> {
         let actions = self.body["TransactItems"].as_array().into_iter().flatten();
         let items = actions.flat_map(|it| [&it["Put"]["Item"], &it["Update"]["Key"]]);
-        items.chain([&self.body["Item"]]).filter(|it| !it.is_null())
+        let batch = self.body["RequestItems"][super::TABLE].as_array().into_iter().flatten();
+        let plain = batch
+            .map(|it| &it["PutRequest"]["Item"])
+            .chain([&self.body["Item"], &self.body["Key"]]);
+        items.chain(plain).filter(|it| !it.is_null())
     }
 
     /// The partition and sort keys of the items that it writes.
@@ -44,7 +48,7 @@ impl AwsCall {
     }
 
     pub(super) fn is_write(&self) -> bool {
-        matches!(self.operation.as_str(), "PutItem" | "TransactWriteItems" | "SendMessage")
+        self.operation == "SendMessage" || self.written().next().is_some()
     }
 }
 

@@ -76,7 +76,8 @@ fn run_embedded(database: &Database, operation: &str, body: &Value) -> dynoxide:
     }
     dispatch!(
         "CreateTable" => create_table, "UpdateTimeToLive" => update_time_to_live,
-        "PutItem" => put_item, "DeleteItem" => delete_item, "BatchGetItem" => batch_get_item,
+        "PutItem" => put_item, "UpdateItem" => update_item, "BatchWriteItem" => batch_write_item,
+        "DeleteItem" => delete_item, "BatchGetItem" => batch_get_item,
         "Query" => query, "Scan" => scan, "TransactWriteItems" => transact_write_items
     )
 }

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::call::{ItemKey, key_item, key_of};
 use crate::{Trouble, Weather};
 
-const INDEXES: [&str; 2] = ["due", "list"];
+const INDEXES: [&str; 3] = ["due", "list", "journal"];
 const LAG_MAX: Duration = Duration::from_secs(120);
 
 /// An index's name and one of its partition keys.
@@ -40,7 +40,9 @@ impl Indexes {
     pub fn write(&mut self, item: &Value, weather: &Weather) {
         let key = key_of(item).unwrap();
         let mut keys = key_item(&key);
-        for name in INDEXES.iter().flat_map(|it| [format!("{it}_key"), format!("{it}_at")]) {
+        for name in
+            INDEXES.iter().flat_map(|it| ["key", "at", "entry"].map(|part| format!("{it}_{part}")))
+        {
             item.get(&name).into_iter().for_each(|value| keys[&name] = value.clone());
         }
         let is_indexed = keys.as_object().unwrap().len() > 2;

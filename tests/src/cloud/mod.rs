@@ -220,10 +220,11 @@ impl Cloud {
             _ if self.weather.meets_spell(Trouble::TableOutage, 0) => {
                 error(503, "ServiceUnavailable")
             }
-            "PutItem" => self.put(call),
+            "PutItem" | "UpdateItem" => self.put(call),
+            "BatchWriteItem" => self.put_batch(call),
             "TransactWriteItems" => self.transact(call).await,
             "BatchGetItem" => self.read_batch(call).await,
-            "Query" => self.query(call),
+            "Query" | "Scan" => self.query(call),
             other => self.engine.run(other, &call.body),
         }
     }

@@ -5,7 +5,7 @@ use tokio::time::sleep;
 
 use super::{
     AwsCall, Cloud, TABLE,
-    call::{Answer, ItemKey, error, key_item, key_of},
+    call::{Answer, error, key_item, key_of},
     writes::expiry_of,
 };
 use crate::Trouble;
@@ -47,7 +47,7 @@ impl Cloud {
     }
 
     /// Takes some of the keys away, but not all, if `trouble` strikes.
-    fn split(&self, keys: &mut Vec<ItemKey>, trouble: Trouble) -> Vec<ItemKey> {
+    pub(super) fn split<T>(&self, keys: &mut Vec<T>, trouble: Trouble) -> Vec<T> {
         if keys.len() > 1 && self.weather.strikes(trouble) {
             return keys.split_off(1 + self.weather.below(keys.len() - 1));
         }
@@ -57,13 +57,13 @@ impl Cloud {
     pub(super) fn query(&self, call: &AwsCall) -> Answer {
         let (request, values) = (&call.body, &call.body["ExpressionAttributeValues"]);
         let is_of_index = request["IndexName"].is_string();
-        let partition = values[":key"]["S"].as_str().unwrap();
+        let partition = values[":key"]["S"].as_str().unwrap_or_default();
         if if is_of_index { self.is_index_hot(partition) } else { self.is_hot(partition) } {
             return error(400, "ThrottlingException");
         }
         let mut page = match is_of_index && self.weather.is_simulated() {
             true => self.state().indexes.query(request),
-            false => self.engine.run("Query", request)?,
+            false => self.engine.run(&call.operation, request)?,
         };
         let mut items = std::mem::take(page["Items"].as_array_mut().unwrap_or(&mut Vec::new()));
         if items.len() > 1 && self.weather.strikes(Trouble::ShortPage) {
@@ -71,7 +71,10 @@ impl Cloud {
             let last = items.last().unwrap();
             page["LastEvaluatedKey"] =
                 if is_of_index { last.clone() } else { key_item(&key_of(last).unwrap()) };
-        } else if !items.is_empty() && self.weather.strikes(Trouble::EmptyPage) {
+        } else if !items.is_empty()
+            && (!partition.is_empty() || request["ExclusiveStartKey"].is_object())
+            && self.weather.strikes(Trouble::EmptyPage)
+        {
             items.clear();
             page["LastEvaluatedKey"] = match &request["ExclusiveStartKey"] {
                 Value::Null => {

@@ -39,7 +39,9 @@ impl Cloud {
         // Leaving an index is a write to it, as entering is.
         let mut indexed = self.state().indexes.partitions_of(&key);
         indexed.extend(
-            ["due_key", "list_key"].iter().filter_map(|it| item[it]["S"].as_str().map(Into::into)),
+            ["due_key", "list_key", "journal_key"]
+                .iter()
+                .filter_map(|it| item[it]["S"].as_str().map(Into::into)),
         );
         if self.state().held.contains(&key) {
             Some("TransactionConflict")
@@ -51,7 +53,7 @@ impl Cloud {
     }
 
     pub(super) fn put(&self, call: &AwsCall) -> Answer {
-        match self.obstacle(&call.body["Item"]) {
+        match self.obstacle(call.written().next().unwrap()) {
             None => self.commit(call),
             Some("ThrottlingError") => error(400, "ThrottlingException"),
             Some(_) => {
@@ -59,6 +61,27 @@ impl Cloud {
                 error(400, "TransactionConflictException")
             }
         }
+    }
+
+    pub(super) fn put_batch(&self, call: &AwsCall) -> Answer {
+        let is_taken = |put: &Value| self.obstacle(&put["PutRequest"]["Item"]).is_none();
+        let (mut taken, mut left): (Vec<_>, Vec<_>) = call.body["RequestItems"][TABLE]
+            .as_array()
+            .unwrap()
+            .iter()
+            .cloned()
+            .partition(is_taken);
+        if taken.is_empty() {
+            return error(400, "ProvisionedThroughputExceededException");
+        }
+        left.extend(self.split(&mut taken, Trouble::UnprocessedKeys));
+        self.commit(&AwsCall {
+            operation: call.operation.clone(),
+            body: json!({ "RequestItems": { TABLE: taken } }),
+        })?;
+        Ok(
+            json!({ "UnprocessedItems": if left.is_empty() { json!({}) } else { json!({ TABLE: left }) } }),
+        )
     }
 
     pub(super) async fn transact(&self, call: &AwsCall) -> Answer {

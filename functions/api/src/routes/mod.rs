@@ -1,8 +1,11 @@
 //! The routes, by subject. Each handler's comment is its summary in the OpenAPI document.
 
+mod audits;
+mod bills;
 mod cases;
 mod customers;
 mod history;
+mod ledger;
 mod orders;
 mod stock;
 
@@ -29,6 +32,9 @@ pub fn all() -> Routes {
         .merge(customers::routes())
         .merge(cases::routes())
         .merge(history::routes())
+        .merge(ledger::routes())
+        .merge(bills::routes())
+        .merge(audits::routes())
 }
 
 fn put_answer<T>((put, body): (Put, T)) -> (StatusCode, Json<T>) {

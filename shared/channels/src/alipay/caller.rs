@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use encoding_rs::UTF_8;
 use http::{Request, Response};
+use jiff::{SignedDuration, civil::Date};
 use paidonce_domain::{
-    Currency, Fact, Money, PaymentId, Question, Reference, RefundFact, RefundNumber, RefundState,
-    Trade,
+    Channel, Currency, Fact, Money, PaymentId, Question, Reference, RefundFact, RefundNumber,
+    RefundState, Trade,
 };
 use rsa::{PrivateKey, PublicKey};
 use serde::Deserialize;
@@ -16,8 +17,8 @@ use url::Url;
 
 use super::{TIME_FORMAT, form::declared_encoding};
 use crate::{
-    Answer, CallError, Caller, RefundOrder, World,
-    caller::{address, exchange, form, require_same},
+    Answer, BillPart, CallError, Caller, RefundOrder, World,
+    caller::{address, download, exchange, form, require_same},
     keys,
     verifier::{CHINA, Unbooked, china_time, from_json, required},
 };
@@ -33,7 +34,7 @@ pub struct AlipayCaller {
     pub gateway: Url,
 }
 
-/// The inner object of an answer, for all four methods.
+/// The inner object of an answer, for all methods.
 #[derive(Deserialize)]
 struct Node {
     code: String,
@@ -48,13 +49,15 @@ struct Node {
     out_request_no: Option<String>,
     refund_status: Option<String>,
     refund_amount: Option<String>,
+    bill_download_url: Option<String>,
+    bill_file_code: Option<String>,
     #[serde(skip)]
     body: Vec<u8>,
 }
 
 impl Node {
     fn has_sub_code(&self, ending: &str) -> bool {
-        self.sub_code.as_deref().is_some_and(|code| code.ends_with(ending))
+        self.sub_code.as_deref().is_some_and(|code| code.to_uppercase().ends_with(ending))
     }
 
     fn text(&self) -> String {
@@ -230,6 +233,33 @@ impl Caller for AlipayCaller {
             return Ok(Answer::default());
         }
         self.query("out_trade_no", reference.as_str(), world).await?.explaining(&node.text())
+    }
+
+    async fn bill(&self, day: Date, _: Option<&str>, world: &World) -> Result<BillPart, CallError> {
+        let content = json!({ "bill_type": "trade", "bill_date": day, "secure": "true" });
+        let node =
+            self.call("alipay.data.dataservice.bill.downloadurl.query", content, world).await?;
+        // Asked too early, Alipay says what it says of a day without trades.
+        let is_surely_made =
+            world.now() >= Channel::Alipay.day(day).end + SignedDuration::from_hours(24);
+        let is_empty = node.bill_file_code.as_deref() == Some("EMPTY_DATA_WITH_BILL_FILE")
+            || ["NO_BILL_DATA", "BILL_DATE_BEFORE_REGISTRATION"]
+                .iter()
+                .any(|it| node.has_sub_code(it));
+        let mut url = match &node.bill_download_url {
+            _ if is_empty || node.has_sub_code("BILL_NOT_EXIST") && is_surely_made => {
+                return Ok(BillPart::Rows(Vec::new(), None));
+            }
+            _ if node.has_sub_code("BILL_NOT_EXIST") => return Ok(BillPart::NotReady),
+            Some(url) => Url::parse(url).map_err(CallError::bad)?,
+            None => return Err(CallError::bad(node.text())),
+        };
+        // The file has no signature or hash, so only TLS vouches for it.
+        if url.origin() != self.gateway.origin() {
+            url.set_scheme("https")
+                .map_err(|()| CallError::bad("the bill's address is not HTTP"))?;
+        }
+        download(Request::get(url.as_str()), world).await.map(BillPart::File)
     }
 
     async fn send_refund(&self, refund: &RefundOrder, world: &World) -> Result<Answer, CallError> {

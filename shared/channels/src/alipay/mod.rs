@@ -1,5 +1,6 @@
 //! Alipay's mainland Open Platform, with RSA2, in key mode or certificate mode.
 
+pub(crate) mod bill;
 mod caller;
 mod certificate;
 mod form;

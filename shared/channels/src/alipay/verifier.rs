@@ -143,6 +143,10 @@ impl Verifier for AlipayVerifier {
         })
     }
 
+    fn merchant_id(&self) -> Option<&str> {
+        Some(&self.seller_id)
+    }
+
     /// Anything but these seven bytes makes Alipay send the notice again.
     fn reply(&self, _: &Raw, failure: Option<&str>) -> Reply {
         let body = if failure.is_some() { "fail" } else { "success" };

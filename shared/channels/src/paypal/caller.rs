@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http::{Request, Response, StatusCode};
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Timestamp, civil::Date};
 use paidonce_domain::{ChannelId, Fact, PaymentId, Question, Reference};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -14,16 +14,20 @@ use url::Url;
 
 use super::{
     Merchant,
+    bill::{Place, Search},
     objects::{Capture, Dispute, Order, Refund, of_capture, to_paypal},
 };
 use crate::{
-    Answer, CallError, Caller, RefundOrder, World,
+    Answer, AnswerLimit, BillPart, CallError, Caller, RefundOrder, World,
     caller::{address, exchange, form, require_same},
     verifier::{Unbooked, from_json},
 };
 
 /// The least time that PayPal is said to remember a request id, less a margin.
 const REQUEST_ID_LIFE: SignedDuration = SignedDuration::from_hours(5);
+
+/// A page of 500 transactions.
+const SEARCH_BYTES_MAX: usize = 8 * 1024 * 1024;
 
 pub struct PaypalCaller {
     pub merchant: Merchant,
@@ -202,6 +206,36 @@ impl Caller for PaypalCaller {
     /// PayPal cannot cancel an order; one is closed by never capturing it.
     async fn close(&self, _: &Reference, _: &World) -> Result<Answer, CallError> {
         Ok(Answer::default())
+    }
+
+    async fn bill(
+        &self,
+        day: Date,
+        after: Option<&str>,
+        world: &World,
+    ) -> Result<BillPart, CallError> {
+        let place =
+            after.map_or(Ok(Place::start(day)), serde_json::from_str).map_err(CallError::bad)?;
+        let query = place.query();
+        let query: Vec<_> = query.iter().map(|(name, value)| (*name, value.as_str())).collect();
+        let url = address(&self.base, &["v1", "reporting", "transactions"], &query);
+        let response = self
+            .call(
+                || Request::get(url.as_str()).extension(AnswerLimit(SEARCH_BYTES_MAX)),
+                &[],
+                world,
+            )
+            .await?;
+        let problem = describe(&response);
+        match response.status() {
+            StatusCode::OK => Ok(from_json::<Search>(response.body())
+                .map_err(CallError::bad)?
+                .part(day, place, &self.merchant)?),
+            _ if problem.contains("RESULTSET_TOO_LARGE") => Ok(place.narrowed()?),
+            // So PayPal answers when it has not caught up with the start of the day.
+            StatusCode::NOT_FOUND => Ok(BillPart::NotReady),
+            _ => Err(CallError::bad(format_args!("{problem}; the app needs Transaction Search"))),
+        }
     }
 
     async fn send_refund(&self, refund: &RefundOrder, world: &World) -> Result<Answer, CallError> {

@@ -4,6 +4,7 @@
 //! another body with the same CRC. So a notice is only a cue: money is booked from the answer to
 //! our own query.
 
+mod bill;
 mod caller;
 mod certificate;
 mod objects;

@@ -12,7 +12,7 @@ use crate::verifier::{Unbooked, required};
 
 #[derive(Deserialize)]
 pub struct Amount {
-    currency_code: Currency,
+    pub currency_code: Currency,
     value: String,
 }
 
@@ -20,6 +20,14 @@ impl Amount {
     /// A reversal's amount may come with a minus sign.
     fn magnitude(&self) -> Result<Money, Unbooked> {
         Ok(Money::from_decimal(self.value.trim_start_matches('-'), self.currency_code)?)
+    }
+
+    /// In minor units, with its sign. It may be zero.
+    pub fn signed(&self) -> Result<i64, Unbooked> {
+        match self.value.trim_start_matches('-') {
+            digits if digits.bytes().all(|it| matches!(it, b'0' | b'.')) => Ok(0),
+            digits => Ok(self.magnitude()?.amount * if digits == self.value { 1 } else { -1 }),
+        }
     }
 }
 
@@ -35,6 +43,7 @@ pub fn to_paypal(money: Money) -> Option<String> {
 /// The shop's marks on a purchase unit or a capture.
 #[derive(Deserialize, Default, Clone)]
 pub struct Marks {
+    #[serde(alias = "custom_field")]
     custom_id: Option<String>,
     invoice_id: Option<String>,
     payee: Option<Payee>,

@@ -32,6 +32,15 @@ pub fn from_stripe(amount: i64, currency: Currency) -> Result<Money, Unbooked> {
     Ok(Money::new(minor, currency)?)
 }
 
+/// An amount of a balance transaction, which may be zero or negative.
+pub fn signed_from_stripe(amount: i64, currency: Currency) -> Result<i64, Unbooked> {
+    if amount == 0 {
+        Ok(0)
+    } else {
+        Ok(from_stripe(amount.saturating_abs(), currency)?.amount * amount.signum())
+    }
+}
+
 pub fn to_stripe(money: Money) -> Option<i64> {
     rescale(money.amount, money.currency.decimals(), stripe_decimals(money.currency))
 }

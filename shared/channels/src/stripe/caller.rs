@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use http::{Request, StatusCode};
-use jiff::Timestamp;
-use paidonce_domain::{Fact, PaymentId, Question, Reference, Trade, limits::REFUNDS_MAX};
+use jiff::{Timestamp, civil::Date};
+use paidonce_domain::{Channel, Fact, PaymentId, Question, Reference, Trade, limits::REFUNDS_MAX};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
 use url::Url;
@@ -13,10 +13,11 @@ use url::Url;
 use super::{
     Merchant,
     amount::to_stripe,
-    objects::{Charge, Intent, List, NUMBER_KEY, Refund, Session},
+    bill::Transaction,
+    objects::{Charge, Dispute, Intent, List, NUMBER_KEY, Refund, Session},
 };
 use crate::{
-    Answer, CallError, Caller, RefundOrder, World,
+    Answer, BillPart, CallError, Caller, RefundOrder, World,
     caller::{address, exchange, form, require_same},
     verifier::{Unbooked, from_json},
 };
@@ -245,7 +246,13 @@ impl Caller for StripeCaller {
         match question {
             Question::Attempt(reference) => self.attempt(reference, world).await,
             Question::Payment(id) | Question::Refund(id, _) => self.payment(id, None, world).await,
-            other => Err(CallError::unsupported(other)),
+            Question::Dispute(id) => {
+                match self.get::<Dispute>(&["v1", "disputes", id.as_str()], &[], world).await? {
+                    Some((dispute, body)) => Answer::about(body, dispute.standing()),
+                    None => Ok(Answer::default()),
+                }
+            }
+            other @ Question::Reversal(..) => Err(CallError::unsupported(other)),
         }
     }
 
@@ -266,6 +273,30 @@ impl Caller for StripeCaller {
         }
         // It may be paid, or too far along to stop. Whatever it is, book it.
         self.attempt(reference, world).await
+    }
+
+    async fn bill(
+        &self,
+        day: Date,
+        after: Option<&str>,
+        world: &World,
+    ) -> Result<BillPart, CallError> {
+        let times = Channel::Stripe.day(day);
+        let [start, end] = [times.start, times.end].map(|at| at.as_second().to_string());
+        let mut query = vec![
+            ("created[gte]", &*start),
+            ("created[lt]", &end),
+            ("limit", "100"),
+            ("expand[]", "data.source"),
+        ];
+        query.extend(after.map(|id| ("starting_after", id)));
+        let found =
+            self.get::<List<Transaction>>(&["v1", "balance_transactions"], &query, world).await?;
+        let (list, _) =
+            found.ok_or_else(|| CallError::bad("the balance transactions are not found"))?;
+        let next = list.data.last().filter(|_| list.has_more).map(|last| last.id.to_string());
+        let rows = list.data.into_iter().map(|transaction| transaction.row(&self.merchant));
+        Ok(BillPart::Rows(rows.collect::<Result<_, _>>()?, next))
     }
 
     async fn send_refund(&self, refund: &RefundOrder, world: &World) -> Result<Answer, CallError> {

@@ -1,6 +1,7 @@
 //! Stripe: PaymentIntents, Checkout, refunds and disputes, in old and new API versions.
 
 mod amount;
+mod bill;
 mod caller;
 mod objects;
 mod verifier;

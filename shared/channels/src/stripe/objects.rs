@@ -17,7 +17,7 @@ use crate::verifier::{Unbooked, required};
 /// The metadata key under which our refunds carry their number.
 pub const NUMBER_KEY: &str = "paidonce_refund";
 
-type Metadata = Option<BTreeMap<String, Value>>;
+pub type Metadata = Option<BTreeMap<String, Value>>;
 
 /// A field that holds an id, or the whole object when expanded.
 #[derive(Deserialize, Clone)]
@@ -42,7 +42,7 @@ pub struct List<T> {
 }
 
 impl Merchant {
-    fn order_id(
+    pub fn order_id(
         &self,
         metadata: &Metadata,
         client: Option<&str>,
@@ -294,9 +294,33 @@ pub struct Dispute {
     currency: Currency,
     payment_intent: Option<Id>,
     charge: Option<Id>,
+    status: Option<String>,
+    #[serde(default)]
+    balance_transactions: Vec<Value>,
 }
 
 impl Dispute {
+    /// All that has happened to it, by its status and the money that it has moved.
+    pub fn standing(&self) -> Result<Trade, Unbooked> {
+        let has_moved = |sign| {
+            self.balance_transactions
+                .iter()
+                .any(|it| it["amount"].as_i64().map(i64::signum) == Some(sign))
+        };
+        let is_closed = matches!(self.status.as_deref(), Some("won" | "lost" | "warning_closed"));
+        let mut trade = self.trade("created")?;
+        for (event, has_happened) in [
+            ("funds_withdrawn", has_moved(-1)),
+            ("funds_reinstated", has_moved(1)),
+            ("closed", is_closed),
+        ] {
+            if has_happened {
+                trade.facts.extend(self.trade(event)?.facts);
+            }
+        }
+        Ok(trade)
+    }
+
     pub fn trade(&self, event: &str) -> Result<Trade, Unbooked> {
         let stage = match event {
             "funds_withdrawn" => DisputeStage::Withdrawn,

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use http::{Method, Request};
+use http::{Method, Request, request::Builder};
+use jiff::civil::Date;
 use paidonce_domain::{Question, Raw, Reference};
 use rsa::PrivateKey;
 use serde::Deserialize;
@@ -12,12 +13,13 @@ use url::{Position, Url};
 
 use super::{
     Merchant,
+    bill::Offer,
     resource::{Owner, Refund, Transaction},
     signature::{HEADERS, SCHEME},
 };
 use crate::{
-    Answer, CallError, Caller, RefundOrder, Rejection, World,
-    caller::{address, exchange, require_same},
+    Answer, BillPart, CallError, Caller, RefundOrder, Rejection, World,
+    caller::{address, download, exchange, require_same},
     keys,
     verifier::from_json,
 };
@@ -63,15 +65,13 @@ impl Failure {
 }
 
 impl WechatCaller {
-    /// Makes a signed call. The inner result is the verified body, or WeChat Pay's refusal.
-    async fn call(
+    fn signed(
         &self,
-        url: Url,
-        body: Option<Value>,
+        method: Method,
+        url: &Url,
+        body: &str,
         world: &World,
-    ) -> Result<Result<Vec<u8>, Failure>, CallError> {
-        let method = if body.is_some() { Method::POST } else { Method::GET };
-        let body = body.map(|body| body.to_string()).unwrap_or_default();
+    ) -> Result<Builder, CallError> {
         let (time, nonce) =
             (world.now().as_second(), format!("{:016X}{:016X}", world.draw(), world.draw()));
         let message =
@@ -88,6 +88,19 @@ impl WechatCaller {
         if let Some(id) = self.merchant.keys.public_key_id() {
             request = request.header("wechatpay-serial", id);
         }
+        Ok(request)
+    }
+
+    /// Makes a signed call. The inner result is the verified body, or WeChat Pay's refusal.
+    async fn call(
+        &self,
+        url: Url,
+        body: Option<Value>,
+        world: &World,
+    ) -> Result<Result<Vec<u8>, Failure>, CallError> {
+        let method = if body.is_some() { Method::POST } else { Method::GET };
+        let body = body.map(|body| body.to_string()).unwrap_or_default();
+        let request = self.signed(method, &url, &body, world)?;
         let (head, body) = exchange(request, body.into_bytes(), world).await?.into_parts();
         let header =
             |name: &&str| Some((name.to_string(), head.headers.get(*name)?.to_str().ok()?.into()));
@@ -185,6 +198,29 @@ impl Caller for WechatCaller {
                 .explaining(&failure.text()),
             _ => Ok(Answer::default()),
         }
+    }
+
+    async fn bill(&self, day: Date, _: Option<&str>, world: &World) -> Result<BillPart, CallError> {
+        let query = [("bill_date", &*day.to_string()), ("bill_type", "ALL"), ("tar_type", "GZIP")];
+        let offer: Offer = match self
+            .call(address(&self.base, &["v3", "bill", "tradebill"], &query), None, world)
+            .await?
+        {
+            Ok(body) => from_json(&body).map_err(CallError::bad)?,
+            Err(failure) if failure.code == "STATEMENT_CREATING" => return Ok(BillPart::NotReady),
+            Err(failure) if failure.code == "NO_STATEMENT_EXIST" => {
+                return Ok(BillPart::Rows(Vec::new(), None));
+            }
+            Err(failure) => return Err(CallError::bad(failure.text())),
+        };
+        // The request is signed, so it goes to the configured host and no other.
+        let given = Url::parse(&offer.download_url).map_err(CallError::bad)?;
+        let mut url = self.base.clone();
+        url.set_path(given.path());
+        url.set_query(given.query());
+        let file = download(self.signed(Method::GET, &url, "", world)?, world).await?;
+        offer.check(&file).map_err(CallError::bad)?;
+        Ok(BillPart::File(file))
     }
 
     async fn send_refund(&self, refund: &RefundOrder, world: &World) -> Result<Answer, CallError> {

@@ -1,5 +1,6 @@
 //! WeChat Pay: API v3 notices and calls, and the v2 XML notices that older shops still get.
 
+pub(crate) mod bill;
 mod caller;
 mod resource;
 mod signature;

@@ -130,6 +130,10 @@ impl Verifier for WechatVerifier {
         Ok(self.read_v3(&raw.body))
     }
 
+    fn merchant_id(&self) -> Option<&str> {
+        Some(&self.merchant.mch_id)
+    }
+
     fn reply(&self, raw: &Raw, failure: Option<&str>) -> Reply {
         if is_v2(raw) {
             return v2::reply(failure);

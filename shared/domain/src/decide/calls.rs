@@ -4,8 +4,9 @@ use jiff::SignedDuration;
 
 use super::{About, Draft};
 use crate::{
-    AccountName, Books, Call, CallOutcome, Case, CaseKind, Currency, EventType, Hold, Policy,
-    Question, Reference, Refund, RefundNumber, RefundOrigin, RefundStatus, Refusal, Task, next_try,
+    AccountName, Books, Call, CallOutcome, Case, CaseKind, Currency, EventType, Fact, Hold, Policy,
+    Question, Reference, Refund, RefundNumber, RefundOrigin, RefundStatus, Refusal, Status, Task,
+    Trade, next_try,
 };
 
 /// How long a started call is left alone. It outlasts the requests that one try can make.
@@ -18,6 +19,17 @@ const BAD_ANSWERS_MAX: u32 = 4;
 const REFUND_TIME_MAX: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// How long a question or a close is repeated when nothing in the books waits for its answer.
 const CALL_TIME_MAX: SignedDuration = SignedDuration::from_hours(3 * 24);
+
+/// The latest refunds that are asked about again when a new one does not fit.
+const DOUBTS_MAX: usize = 50;
+
+/// The least and the most time between two polls of an unpaid order.
+const POLL_GAPS: (SignedDuration, SignedDuration) =
+    (SignedDuration::from_mins(1), SignedDuration::from_hours(6));
+/// How long after it is paid or closed an order is asked about again, if the shop wants that.
+const RECHECK_GAP: SignedDuration = SignedDuration::from_hours(1);
+/// How often work that the backlog switch holds looks whether it is still on.
+pub const BACKLOG_GAP: SignedDuration = SignedDuration::from_mins(5);
 
 impl Books {
     /// Every reference under which the order may be paid: its attempts, and its own id on each
@@ -39,6 +51,35 @@ impl Books {
         (self.references(policy).into_iter().filter(|(account, _)| policy.can_ask(account)))
             .map(|(account, reference)| (account, Question::Attempt(reference)))
             .collect()
+    }
+
+    /// What to ask to learn all that has happened to the order's money.
+    pub fn all_questions(&self, policy: &Policy) -> Vec<(AccountName, Question)> {
+        let held = self
+            .holds
+            .iter()
+            .filter(|it| it.since.is_some())
+            .map(|it| (&it.account, &it.payment_id));
+        let payments = self.payments.iter().map(|it| (&it.account, &it.id)).chain(held);
+        (payments.filter(|(account, _)| policy.can_ask(account)))
+            .map(|(account, id)| (account.clone(), Question::Payment(id.clone())))
+            .chain(self.questions(policy))
+            .collect()
+    }
+
+    /// What to ask when a refund in `trade` does not fit into its payment: one that is booked may
+    /// have failed since, unheard. Only cards and PayPal let a refund fail after it has succeeded.
+    pub fn doubts(&self, trade: &Trade) -> Vec<Question> {
+        let tells_of_refund = trade.facts.iter().any(|fact| matches!(fact, Fact::Refund(_)));
+        let doubt = |refund: &Refund| {
+            let payment = &self.payments[refund.payment];
+            let may_have_failed = refund.status == RefundStatus::Succeeded
+                && trade.payment_id.as_ref() == Some(&payment.id)
+                && !payment.channel.is_addressed_by_shop();
+            let id = refund.channel_id.clone().filter(|_| tells_of_refund && may_have_failed)?;
+            Some(Question::Refund(payment.id.clone(), id))
+        };
+        self.refunds.iter().rev().filter_map(doubt).take(DOUBTS_MAX).collect()
     }
 
     /// The position of the refund that we send under `number`.
@@ -101,8 +142,38 @@ impl Draft<'_> {
         if self.books.has_expired(self.now) {
             self.expire()?;
         }
+        if self.books.asks_at.is_some_and(|at| at <= self.now) {
+            self.poll();
+        }
         self.start_calls();
         Ok(())
+    }
+
+    /// Plans the next poll of an unpaid order. None is needed from its expiry on, which asks too.
+    pub(super) fn plan_poll(&mut self, gap: SignedDuration) {
+        let (books, at) = (&self.books, self.now + gap.clamp(POLL_GAPS.0, POLL_GAPS.1));
+        let is_needed = at < books.order.expires_at && !books.questions(self.policy).is_empty();
+        if books.order.status == Status::Pending && is_needed {
+            self.books.asks_at = Some(books.asks_at.map_or(at, |planned| planned.min(at)));
+        }
+    }
+
+    /// Ends the polling of an order that has just been paid or closed.
+    pub(super) fn end_polling(&mut self) {
+        self.books.asks_at = self.policy.recheck.then(|| self.now + RECHECK_GAP);
+    }
+
+    fn poll(&mut self) {
+        let questions = match self.books.order.status {
+            Status::Pending if self.books.has_expired(self.now) => Vec::new(),
+            Status::Pending => self.books.questions(self.policy),
+            _ => self.books.all_questions(self.policy),
+        };
+        let call = |(account, question)| Call::new(account, Task::Poll(question), self.now);
+        self.calls.extend(questions.into_iter().map(call));
+        self.books.asks_at = None;
+        // Waiting as long again as the order is old doubles the gaps.
+        self.plan_poll(self.now.duration_since(self.books.order.created_at));
     }
 
     /// Asks first, however late that is, and closes once all are answered or the wait is over.
@@ -125,6 +196,12 @@ impl Draft<'_> {
             let call = self.books.calls[index].clone();
             // A call that was wanted at once is due, even by a clock that is a little behind.
             if call.due > now && call.due != call.since {
+                continue;
+            }
+            if self.policy.backlog
+                && matches!(call.task, Task::Refund(_) | Task::Ask(Question::Refund(..)))
+            {
+                self.books.calls[index].due = now + BACKLOG_GAP;
                 continue;
             }
             if let Task::Refund(number) = &call.task
@@ -178,7 +255,7 @@ impl Draft<'_> {
             }
             Task::Ask(question) if self.books.waits_for(question) => true,
             Task::Ask(question) if self.books.is_unexplained(question) => age < CALL_TIME_MAX,
-            Task::Ask(_) | Task::Close(_) => error.is_some() && age < CALL_TIME_MAX,
+            Task::Ask(_) | Task::Poll(_) | Task::Close(_) => error.is_some() && age < CALL_TIME_MAX,
         };
         let is_given_up = !goes_on && !call.reported;
         if let Some(error) = error.filter(|_| is_stuck || is_given_up)
@@ -208,7 +285,7 @@ impl Draft<'_> {
             Task::Refund(number) => (self.books.refund_numbered(number)).is_some_and(|position| {
                 self.books.refunds[position].status == RefundStatus::Pending
             }),
-            Task::Ask(_) | Task::Close(_) => true,
+            Task::Ask(_) | Task::Poll(_) | Task::Close(_) => true,
         });
         self.books.calls = calls;
     }

@@ -12,11 +12,12 @@ mod refunds;
 
 use jiff::Timestamp;
 
-pub use self::{cases::stand_in, orders::register};
+pub use self::{calls::BACKLOG_GAP, cases::stand_in, orders::register};
 use crate::{
     AttemptRequest, Books, Call, CallOutcome, Case, CaseId, Credit, Decision, Delivery, Event,
     EventType, Line, LinkKey, Move, Notice, OrderOrigin, OrderPatch, Policy, RefundId,
     RefundRequest, Refusal,
+    audit::is_alike,
     stock::Movement,
     view::{EventBody, EventData, RefundView},
     word,
@@ -154,6 +155,9 @@ impl<'a> Draft<'a> {
             Move::Refund => (EventType::OrderRefunded, paid_by()),
         };
         self.tell(kind, about);
+        if matches!(step, Move::Pay | Move::Accept | Move::Close) {
+            self.end_polling();
+        }
         Ok(true)
     }
 
@@ -182,20 +186,42 @@ impl<'a> Draft<'a> {
                 _ => None,
             })
             .collect();
-        let told = std::mem::take(&mut self.told);
-        let events = told.into_iter().map(|(kind, about)| self.write_event(kind, about)).collect();
+        let credit = Credit { points: has.points - had.points, balance: has.balance - had.balance };
+        let events = self.write_events(before, credit);
         Change {
             is_news: before != Some(&self.books),
             books: self.books,
             events,
             cases,
             stock: self.stock,
-            credit: Credit { points: has.points - had.points, balance: has.balance - had.balance },
+            credit,
             links: self.links,
             calls: self.calls,
             alert: self.alert,
             is_partial: self.is_partial,
         }
+    }
+
+    /// Numbers what was told, and gives the first event the journal's entry.
+    fn write_events(&mut self, before: Option<&Books>, credit: Credit) -> Vec<Event> {
+        // Registering writes no event. A stand-in order starts from nothing.
+        let nothing = (self.books.order.origin == OrderOrigin::StandIn)
+            .then(|| Books::new(self.books.order.clone()));
+        let entry = before
+            .or(nothing.as_ref())
+            .and_then(|before| self.books.entry(before, &self.stock, credit, self.now));
+        let shows_change = |before: &Books| !is_alike(&before.view(), &self.books.view());
+        if self.told.is_empty() && (entry.is_some() || before.is_some_and(shows_change)) {
+            self.tell(EventType::OrderUpdated, About::Order);
+        }
+        self.books.is_journaled |= entry.is_some();
+        let told = std::mem::take(&mut self.told);
+        let mut events: Vec<_> =
+            told.into_iter().map(|(kind, about)| self.write_event(kind, about)).collect();
+        if let Some(first) = events.first_mut() {
+            first.entry = entry;
+        }
+        events
     }
 
     fn write_event(&mut self, kind: EventType, about: About) -> Event {
@@ -224,6 +250,7 @@ impl<'a> Draft<'a> {
             body: EventBody { kind, timestamp: self.now, data },
             mode: self.books.order.mode,
             deliveries,
+            entry: None,
         }
     }
 }

@@ -47,6 +47,8 @@ pub fn register(
         Some(import) => draft.import(import)?,
         None => draft.move_all_stock(Movement::Reserve),
     }
+    draft.books.asks_at = None;
+    draft.plan_poll(SignedDuration::ZERO);
     Ok(draft.finish(None))
 }
 
@@ -132,6 +134,7 @@ impl Draft<'_> {
             _ => {}
         }
         self.books.attempts.push(attempt);
+        self.plan_poll(SignedDuration::ZERO);
         Ok(())
     }
 
@@ -148,6 +151,7 @@ impl Draft<'_> {
             order.asked_on_expiry &= expires_at == order.expires_at;
             (order.price, order.expires_at) = (price, expires_at);
             self.tell(EventType::OrderUpdated, About::Order);
+            self.plan_poll(SignedDuration::ZERO);
         }
         Ok(())
     }

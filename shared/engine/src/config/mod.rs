@@ -27,6 +27,10 @@ struct Settings {
     #[serde(default)]
     observe: bool,
     #[serde(default)]
+    backlog: bool,
+    #[serde(default)]
+    recheck: bool,
+    #[serde(default)]
     points_per_unit: BTreeMap<Currency, i64>,
     #[serde(default)]
     api_keys: Vec<api_keys::Settings>,
@@ -113,6 +117,8 @@ impl Config {
             mode: settings.mode,
             auto_refund: settings.auto_refund.unwrap_or(true),
             observe: settings.observe,
+            backlog: settings.backlog,
+            recheck: settings.recheck,
             points_per_unit: settings.points_per_unit,
             accounts: accounts.iter().map(|(name, it)| (name.clone(), it.policy.clone())).collect(),
             endpoints: endpoints

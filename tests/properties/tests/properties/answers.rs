@@ -1,8 +1,8 @@
 //! The callers, given damaged answers.
 
 use futures::executor::block_on;
-use paidonce_channels::{Answer, CallError, World};
-use paidonce_domain::Question;
+use paidonce_channels::{Answer, BillPart, CallError, World, bill::json_bytes};
+use paidonce_domain::{Question, limits::AMOUNT_MAX};
 use paidonce_properties::{Rig, styles};
 use paidonce_sandbox::{Act, Channel, Opening};
 use proptest::{prelude::*, sample::Index};
@@ -59,6 +59,26 @@ proptest! {
         match ask(&rig.world(edit)) {
             Ok(answer) => prop_assert!(serde_json::to_vec(&answer.meanings).unwrap().len() < 100_000),
             Err(error) => prop_assert!(!matches!(error, CallError::Refused(_)) && error.to_string().len() <= 400),
+        }
+    }
+}
+
+proptest! {
+    #[test]
+    fn an_odd_page_of_a_bill_gives_rows_that_can_be_stored_or_an_error(
+        channel in prop::sample::select(&[Channel::Stripe, Channel::Paypal][..]),
+        swap in swap(),
+    ) {
+        let rig = Rig::with_a_day_behind_it(channel);
+        let edit = move |body: Vec<u8>| match serde_json::from_slice::<serde_json::Value>(&body).unwrap() {
+            grant if grant["access_token"].is_string() => body,
+            answer => swap.apply(answer).to_string().into(),
+        };
+        let (caller, day) = (Rig::account(channel).caller.as_ref().unwrap(), "2027-01-03".parse().unwrap());
+        let whole = block_on(caller.bill(day, None, &rig.world(|body| body)));
+        prop_assert!(matches!(&whole, Ok(BillPart::Rows(rows, None)) if rows.len() == 4), "{:?}", whole);
+        if let Ok(BillPart::Rows(rows, _)) = block_on(caller.bill(day, None, &rig.world(edit))) {
+            prop_assert!(rows.iter().all(|row| json_bytes(row) < 2000 && row.flow.amount.abs() <= AMOUNT_MAX));
         }
     }
 }

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod answers;
+mod bill_files;
 mod edits;
 mod money;
 mod notices;
