@@ -14,4 +14,4 @@ done
 export AWS_LC_SYS_NO_JITTER_ENTROPY=1
 
 # cargo lambda's own settings would make a panic abort, and so let one message end its batch.
-cargo lambda build --release --locked --disable-optimizations --output-format zip "${packages[@]}" "$@"
+cargo lambda build --profile deploy --locked --disable-optimizations --output-format zip "${packages[@]}" "$@"

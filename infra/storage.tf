@@ -21,8 +21,8 @@ resource "aws_dynamodb_table" "this" {
     for_each = { due = null, list = null, journal = ["journal_entry"] }
     iterator = index
     content {
-      name            = index.key
-      projection_type = index.value == null ? "KEYS_ONLY" : "INCLUDE"
+      name               = index.key
+      projection_type    = index.value == null ? "KEYS_ONLY" : "INCLUDE"
       non_key_attributes = index.value
 
       key_schema {

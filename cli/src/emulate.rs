@@ -16,7 +16,7 @@ pub struct Options {
 
 /// Runs until it is interrupted. Nothing is kept.
 pub async fn run(options: &Options) -> Result<()> {
-    let (emulators, path) = (Emulators::start(None).await?, &options.env_file);
+    let (emulators, path) = (Emulators::serve().await?, &options.env_file);
     // The file appears whole, so that a script can wait for it.
     let written = (|| {
         let mut file =

@@ -37,7 +37,7 @@ fn damage(system: &System, keys: [&str; 2], edit: impl Fn(&mut Value)) {
             .zip(keys)
             .all(|(part, key)| item[part]["S"].as_str().unwrap().starts_with(key))
     };
-    let mut item = system.cloud.items().into_iter().find(is_it).unwrap();
+    let mut item = unpacked(system.cloud.items().into_iter().find(is_it).unwrap());
     edit(&mut item);
     system.cloud.put_item(&item);
 }

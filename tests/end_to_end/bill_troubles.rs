@@ -137,3 +137,19 @@ async fn runs_queue_one_another_fewer_than_sixteen_times() {
         assert_eq!(column(&reports["items"], "status"), json!(vec!["finished"; finished]));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_damaged_order_is_reported_and_holds_up_no_later_day() {
+    let system = started(Setup::default()).await;
+    paid(&system, Wechat, "a", 100).await;
+    system.ok("PUT /v1/orders/a/refunds/r", json!({ "amount": 40 })).await;
+    system.settle().await;
+    let mut order =
+        unpacked(system.cloud.items().into_iter().find(|it| it["sk"]["S"] == "order").unwrap());
+    order["data"]["S"] = "{".into();
+    system.cloud.put_item(&order);
+    days_pass(&system, 4).await;
+    assert!(report(&system, Wechat, TODAY).await["problem"].as_str().unwrap().contains("damaged"));
+    assert!(case_kinds(&system).await.contains(&"bill_failing".into()));
+    assert_eq!(report(&system, Wechat, "2027-01-05").await["status"], "finished");
+}

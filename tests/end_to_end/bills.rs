@@ -362,6 +362,32 @@ async fn a_paypal_reversal_is_known_under_another_id() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_second_paypal_reversal_of_the_same_amount_is_found() {
+    let system = started(Setup::default()).await;
+    let trade = paid(&system, Paypal, "a", 100).await;
+    system.act(&trade, &Act::Dispute { amount: 30 });
+    system.settle().await;
+    system.act(&trade, &Act::Dispute { amount: 30 });
+    system.intercept();
+    days_pass(&system, 2).await;
+    assert_eq!(system.order("a").await["disputed"], 60);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_row_that_a_replaced_bill_had_on_another_day_is_not_doubled() {
+    let system = System::receiving().await;
+    let id = paid(&system, Wechat, "a", 100).await.payment_id;
+    system.run_for(DAY).await;
+    paid(&system, Wechat, "b", 200).await;
+    system.sandbox.set_bill_flaws(vec![BillFlaw::Shift { id, seconds: 86_400 }]);
+    system.import_bill(Wechat, "2027-01-05").await;
+    system.sandbox.set_bill_flaws(Vec::new());
+    for day in ["2027-01-05", TODAY] {
+        assert_eq!(system.import_bill(Wechat, day).await["differences"], 0);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_imported_bill_is_not_fetched_again_unless_its_day_was_not_over() {
     for (hours, imported_by) in [(1, false), (20, true)] {
         let system = started(Setup::default()).await;

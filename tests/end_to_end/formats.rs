@@ -32,6 +32,7 @@ fn every_record_and_message_is_read_without_losing_a_field() {
                 entry
             );
         }
+        let item = unpacked(item.clone());
         let Some(data) = item["data"]["S"].as_str() else { continue };
         let written = match kind {
             [_, "order"] => read_and_write::<Books>(data),

@@ -9,6 +9,7 @@ mod bill_troubles;
 mod bills;
 mod cases;
 mod config;
+mod costs;
 mod deliveries;
 mod deployment;
 mod disputes;

@@ -289,7 +289,15 @@ async fn a_refund_that_does_not_fit_finds_the_one_that_failed_unheard(channel: C
     system.act(&trade, &Act::FailRefund);
     system.intercept();
     system.act(&trade, &Act::Refund { amount: 2000 });
-    system.run_for(5 * MINUTE).await;
+    // The question about the first refund meets an outage that would use up a notice's tries.
+    let first = system.at_channel(&trade).refunds[0].id.clone();
+    system.network.set_hook(move |sent| match sent.url.contains(&first) {
+        true => Script::reply(503, ""),
+        false => Script::Pass,
+    });
+    system.run_for(10 * MINUTE).await;
+    system.network.heal();
+    system.run_for(HOUR).await;
     assert_eq!(system.order("a").await["refunded"], 2000);
     assert_eq!(column(&system.cases().await, "kind"), json!(["refund_failed"]));
 }

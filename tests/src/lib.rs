@@ -17,11 +17,11 @@ mod system;
 mod weather;
 
 pub use self::{
-    cloud::{AwsCall, Cloud, Fault, PARTITIONS, QueueName},
+    cloud::{AwsCall, Cloud, Fault, PARTITIONS, QueueName, Usage, unpacked},
     gateway::{api_request, ask_api, post_to_webhook},
     invocation::{current_invocation, die, invoke},
     network::{Network, Script, Sent},
-    shortcuts::{column, currency_of, opening},
+    shortcuts::{SHOP_SKU, column, currency_of, opening, shop_order},
     system::{Functions, Setup, System, identity},
     weather::{Tally, Trouble, Weather},
 };

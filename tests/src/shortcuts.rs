@@ -18,6 +18,19 @@ pub fn opening(channel: Channel, order_id: &str, amount: i64) -> Opening {
     Opening { channel, order_id, amount, currency, style: Style::Plain }
 }
 
+/// The SKU of [`shop_order`].
+pub const SHOP_SKU: &str = "SKU-100238";
+
+/// An order of one unit, with ids as long as shops make them: the call that registers it, its
+/// body, and its payment.
+pub fn shop_order(channel: Channel, number: u32) -> (String, Value, Opening) {
+    let id = format!("20270104{:012}", u64::from(number) * 61_803_398_875 % 1_000_000_000_000);
+    let (customer, lines) =
+        (format!("u_{}", &id[11..]), json!([{ "sku": SHOP_SKU, "quantity": 1 }]));
+    let order = json!({ "amount": 4000, "currency": currency_of(channel), "customer": customer, "lines": lines });
+    (format!("PUT /v1/orders/{id}"), order, opening(channel, &id, 4000))
+}
+
 /// One field of each entry of a list, as an array to compare with.
 pub fn column(list: &Value, field: &str) -> Value {
     list.as_array().unwrap().iter().map(|entry| entry[field].clone()).collect()

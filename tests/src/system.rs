@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use aws_lambda_events::sqs::SqsEvent;
 use futures::{FutureExt, future::join_all};
 use jiff::Timestamp;
 use paidonce::local::Identity;
@@ -215,21 +216,24 @@ impl System {
     async fn work_off_queues(&self) -> bool {
         let take = |name| std::iter::from_fn(move || Some((name, self.cloud.receive(name)?)));
         let batches: Vec<_> = take(QueueName::Notices).chain(take(QueueName::Work)).collect();
-        let run = async |(name, event): &(QueueName, aws_lambda_events::sqs::SqsEvent)| {
-            let Functions { processor, courier, .. } = &self.functions;
-            let reply = invoke("poller", async {
-                match name {
-                    QueueName::Notices => {
-                        paidonce_processor::handle(&*processor.engine().await, event.clone()).await
-                    }
-                    QueueName::Work => {
-                        paidonce_courier::handle(&*courier.engine().await, event.clone()).await
-                    }
+        !join_all(batches.iter().map(|(name, event)| self.work_off(*name, event))).await.is_empty()
+    }
+
+    /// Has a queue's function take one batch. Returns whether all of it was done.
+    pub async fn work_off(&self, name: QueueName, event: &SqsEvent) -> bool {
+        let Functions { processor, courier, .. } = &self.functions;
+        let reply = invoke("poller", async {
+            match name {
+                QueueName::Notices => {
+                    paidonce_processor::handle(&*processor.engine().await, event.clone()).await
                 }
-            });
-            reply.await.inspect(|reply| self.cloud.finish(*name, event, reply));
-        };
-        !join_all(batches.iter().map(run)).await.is_empty()
+                QueueName::Work => {
+                    paidonce_courier::handle(&*courier.engine().await, event.clone()).await
+                }
+            }
+        });
+        let reply = reply.await.inspect(|reply| self.cloud.finish(name, event, reply));
+        reply.is_some_and(|reply| reply.batch_item_failures.is_empty())
     }
 
     /// Works off the queues until they have nothing ready. The channels send nothing meanwhile.

@@ -1,39 +1,43 @@
-//! DynamoDB and SQS inside this process, on loopback, speaking the real protocols.
+//! DynamoDB and SQS inside this process, speaking the real protocols.
 
-use std::{collections::BTreeMap, net::Ipv4Addr, path::Path, sync::Arc, time::Duration};
+use std::{net::Ipv4Addr, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use aws_sdk_dynamodb::config::{
-    ConfigBag, Intercept, RuntimeComponents, interceptors::BeforeTransmitInterceptorContextMut,
-    timeout::TimeoutConfig,
-};
-use aws_smithy_runtime_api::box_error::BoxError;
+use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use dynoxide::Database;
 use hyper_util::rt::TokioIo;
 use paidonce_store::{
     Queues, Table,
-    sdk::{Aws, Credentials},
+    sdk::{Aws, Credentials, Transport},
 };
 use rustack_sqs_core::{config::SqsConfig, handler::RustackSqsHandler, provider::RustackSqs};
 use rustack_sqs_http::service::{SqsHttpConfig, SqsHttpService};
-use serde_json::value::RawValue;
 use tokio::{net::TcpListener, runtime::Runtime};
 
-use super::{poller::Source, schema};
+use super::{embedded::Embedded, poller::Source, schema};
 
 const EXPIRY_SWEEP_GAP: Duration = Duration::from_secs(3600);
+/// For the URLs that the SDK wants even where it opens no socket.
+const UNUSED_PORT: u16 = 9;
 
 /// The two emulators. Dropping them stops them.
 pub struct Emulators {
     aws: Aws,
-    /// SQLite's calls block, so they get threads of their own.
-    runtime: Option<Runtime>,
+    /// SQLite's calls block, so they get a thread of their own.
+    embedded: Option<(Embedded, Runtime)>,
 }
 
 impl Drop for Emulators {
     fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        if let Some((_, runtime)) = self.embedded.take() {
+            runtime.shutdown_background();
+        }
     }
+}
+
+fn url(port: u16) -> String {
+    format!("http://127.0.0.1:{port}")
 }
 
 fn bind(runtime: &Runtime) -> Result<(TcpListener, u16)> {
@@ -43,10 +47,8 @@ fn bind(runtime: &Runtime) -> Result<(TcpListener, u16)> {
     Ok((TcpListener::from_std(listener)?, port))
 }
 
-async fn serve_sqs(listener: TcpListener, port: u16) {
-    let config = SqsConfig { host: Ipv4Addr::LOCALHOST.to_string(), port, ..SqsConfig::default() };
-    let handler = RustackSqsHandler::new(Arc::new(RustackSqs::new(config)));
-    let service = SqsHttpService::new(Arc::new(handler), SqsHttpConfig::default());
+async fn serve_sqs(listener: TcpListener, queues: Arc<RustackSqsHandler>) {
+    let service = SqsHttpService::new(queues, SqsHttpConfig::default());
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             tokio::time::sleep(Duration::from_millis(50)).await;
@@ -68,39 +70,42 @@ async fn sweep_expired(database: Database) {
 }
 
 impl Emulators {
-    /// Starts both, with the table and the queues made. The table lives in `file`, or in memory;
-    /// messages are never kept.
+    /// Starts both for this process alone, with the table and the queues made. The table lives in
+    /// `file`, or in memory; messages are never kept.
     pub async fn start(file: Option<&Path>) -> Result<Self> {
         let database = match file {
             Some(file) => Database::new(&file.to_string_lossy())
                 .with_context(|| format!("cannot open {}", file.display()))?,
             None => Database::memory()?,
         };
-        let mut emulators = Self::unready();
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .thread_name("emulator")
-            .enable_all()
-            .build()?;
-        let runtime = emulators.runtime.insert(runtime);
-        let ((dynamodb, dynamodb_port), (sqs, sqs_port)) = (bind(runtime)?, bind(runtime)?);
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        let runtime = builder.worker_threads(1).thread_name("emulator").enable_all().build()?;
         runtime.spawn(sweep_expired(database.clone()));
-        runtime.spawn(dynoxide::server::serve_on(dynamodb, database));
-        runtime.spawn(serve_sqs(sqs, sqs_port));
-        emulators.prepare(dynamodb_port, sqs_port).await
+        let queues = RustackSqsHandler::new(Arc::new(RustackSqs::new(SqsConfig::default())));
+        let embedded =
+            Embedded { database, queues: queues.into(), thread: runtime.handle().clone() };
+        let transport = SharedHttpClient::new(embedded.clone());
+        let aws = Aws { transport, ..Self::aws(url(UNUSED_PORT), url(UNUSED_PORT)) };
+        Self { aws, embedded: Some((embedded, runtime)) }.prepare().await
+    }
+
+    /// Starts both in memory, and serves them on loopback for other processes.
+    pub async fn serve() -> Result<Self> {
+        let mut this = Self::start(None).await?;
+        let (embedded, runtime) = this.embedded.as_ref().context("they were just started")?;
+        let ((dynamodb, dynamodb_port), (sqs, sqs_port)) = (bind(runtime)?, bind(runtime)?);
+        runtime.spawn(dynoxide::server::serve_on(dynamodb, embedded.database.clone()));
+        runtime.spawn(serve_sqs(sqs, Arc::clone(&embedded.queues)));
+        (this.aws.dynamodb_url, this.aws.sqs_url) = (Some(url(dynamodb_port)), Some(url(sqs_port)));
+        Ok(this)
     }
 
     /// Uses an emulator of both that is listening on a port of loopback already.
     pub async fn at(port: u16) -> Result<Self> {
-        Self::unready().prepare(port, port).await
+        Self { aws: Self::aws(url(port), url(port)), embedded: None }.prepare().await
     }
 
-    fn unready() -> Self {
-        Self { aws: Self::aws(String::new(), String::new()), runtime: None }
-    }
-
-    async fn prepare(mut self, dynamodb_port: u16, sqs_port: u16) -> Result<Self> {
-        let url = |port| format!("http://127.0.0.1:{port}");
-        self.aws = Self::aws(url(dynamodb_port), url(sqs_port));
+    async fn prepare(self) -> Result<Self> {
         schema::create_table(&aws_sdk_dynamodb::Client::from_conf(self.aws.dynamodb().build()))
             .await?;
         schema::create_queues(&aws_sdk_sqs::Client::from_conf(self.aws.sqs().build())).await?;
@@ -112,6 +117,7 @@ impl Emulators {
         Aws {
             region: schema::REGION.into(),
             credentials: Credentials::new("local", "local", None, None, "local"),
+            transport: SharedHttpClient::new(Transport::default()),
             // Nothing local reads a secret, and nothing may fall back on the real service.
             secrets_url: Some(dynamodb_url.clone()),
             dynamodb_url: Some(dynamodb_url),
@@ -139,7 +145,7 @@ impl Emulators {
     }
 
     pub(super) fn table(&self) -> Table {
-        Table::new(self.aws.dynamodb().interceptor(WithoutToken).build(), schema::TABLE)
+        Table::new(self.aws.dynamodb().build(), schema::TABLE)
     }
 
     pub(super) fn queues(&self) -> Queues {
@@ -154,38 +160,5 @@ impl Emulators {
         let client =
             aws_sdk_sqs::Client::from_conf(self.aws.sqs().timeout_config(timeouts).build());
         Source { client, url: self.queue_url(name) }
-    }
-}
-
-/// Takes the SDK's `ClientRequestToken` out of transactions. Nothing relies on it, and the
-/// emulator scans all tokens of the last ten minutes for each one that it is given.
-#[derive(Debug)]
-struct WithoutToken;
-
-impl Intercept for WithoutToken {
-    fn name(&self) -> &'static str {
-        "WithoutToken"
-    }
-
-    fn modify_before_retry_loop(
-        &self,
-        context: &mut BeforeTransmitInterceptorContextMut<'_>,
-        _: &RuntimeComponents,
-        _: &mut ConfigBag,
-    ) -> Result<(), BoxError> {
-        let request = context.request_mut();
-        if request
-            .headers()
-            .get("x-amz-target")
-            .is_some_and(|it| it.ends_with("TransactWriteItems"))
-        {
-            let mut fields: BTreeMap<&str, &RawValue> =
-                serde_json::from_slice(request.body().bytes().unwrap_or_default())?;
-            fields.remove("ClientRequestToken");
-            let body = serde_json::to_vec(&fields)?;
-            request.headers_mut().insert("content-length", body.len().to_string());
-            *request.body_mut() = body.into();
-        }
-        Ok(())
     }
 }

@@ -17,16 +17,28 @@ use paidonce_engine::Live;
 use paidonce_sandbox::Sandbox;
 use tokio::net::TcpListener;
 
+use super::Priority;
+
 /// Lambda's own limit. The handlers have lower ones, and refuse in their own words.
 const BODY_BYTES_MAX: usize = 6 * 1024 * 1024;
 
-pub fn router(webhook: Arc<Live>, api: Arc<Live>, sandbox: Option<Arc<Sandbox>>) -> Router {
+pub fn router(
+    webhook: Arc<Live>,
+    priority: Priority,
+    api: Arc<Live>,
+    sandbox: Option<Arc<Sandbox>>,
+) -> Router {
     let router = paidonce_api::router(api)
-        .route("/notify/{*account}", any(|request| notify(webhook, request)));
+        .route("/notify/{*account}", any(|request| notify(webhook, priority, request)));
     match sandbox {
-        Some(sandbox) => router.route("/sandbox/{*path}", any(|request| play(sandbox, request))),
+        Some(sandbox) => router.merge(sandbox_router(sandbox)),
         None => router,
     }
+}
+
+/// Serves a sandbox under `/sandbox`.
+pub fn sandbox_router(sandbox: Arc<Sandbox>) -> Router {
+    Router::new().route("/sandbox/{*path}", any(|request| play(sandbox, request)))
 }
 
 pub async fn serve(listener: TcpListener, router: Router) -> Result<()> {
@@ -41,10 +53,14 @@ async fn read(request: Request) -> Result<Request<Vec<u8>>, (StatusCode, String)
     Ok(Request::from_parts(head, to_bytes(body, BODY_BYTES_MAX).await.map_err(refusal)?.into()))
 }
 
-async fn notify(live: Arc<Live>, request: Request) -> Result<Response, (StatusCode, String)> {
+async fn notify(
+    live: Arc<Live>,
+    priority: Priority,
+    request: Request,
+) -> Result<Response, (StatusCode, String)> {
     let path = request.uri().path().to_owned();
     let request = read(request).await?.map(lambda_http::Body::from).with_raw_http_path(path);
-    Ok(paidonce_webhook::handle(&live, &request).await.into_response())
+    Ok(priority.take(paidonce_webhook::handle(&live, &request)).await.into_response())
 }
 
 async fn play(sandbox: Arc<Sandbox>, request: Request) -> Result<Response, (StatusCode, String)> {

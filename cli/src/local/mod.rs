@@ -1,9 +1,11 @@
 //! The whole system in one process: the shipped handlers, over the real SDK, on embedded AWS.
 
+mod embedded;
 mod emulators;
 mod gateway;
 mod identity;
 mod poller;
+mod priority;
 pub mod schema;
 
 use std::{sync::Arc, time::Duration};
@@ -18,13 +20,16 @@ use paidonce_engine::{
 use paidonce_sandbox::Sandbox;
 use tokio::{net::TcpListener, task::JoinSet};
 
-pub use self::{emulators::Emulators, identity::Identity};
+use self::priority::Priority;
+pub use self::{
+    embedded::run_operation, emulators::Emulators, gateway::sandbox_router, identity::Identity,
+};
 
 const PASS_GAP: Duration = Duration::from_secs(3);
 /// The grace outlasts a delivery's timeout, so that one under way is not started again.
 const PASS: Pass = Pass { grace: SignedDuration::from_secs(20), ..Pass::SCHEDULED };
 /// Batches in flight. The courier mostly waits on others, so it gets many more.
-const PROCESSOR_BATCHES: usize = 4;
+const PROCESSOR_BATCHES: usize = 2;
 const COURIER_BATCHES: usize = 64;
 
 /// A running system. Dropping it stops it.
@@ -65,13 +70,14 @@ impl Stack {
         };
         let (webhook, api) = (live(configs.verify), live(configs.everything));
         let engine = api.current();
-        let mut tasks = JoinSet::new();
-        let router = gateway::router(webhook, api, sandbox);
+        let (mut tasks, priority) = (JoinSet::new(), Priority::default());
+        let router = gateway::router(webhook, priority.clone(), api, sandbox);
         tasks.spawn(gateway::serve(listener, router));
         let (processor, courier) = (Arc::clone(&engine), Arc::clone(&engine));
         tasks.spawn(poller::run(
             emulators.poller(schema::NOTICE_QUEUE),
             PROCESSOR_BATCHES,
+            priority.clone(),
             move |event| {
                 let engine = Arc::clone(&processor);
                 async move { paidonce_processor::handle(&engine, event).await }
@@ -80,6 +86,7 @@ impl Stack {
         tasks.spawn(poller::run(
             emulators.poller(schema::WORK_QUEUE),
             COURIER_BATCHES,
+            priority,
             move |event| {
                 let engine = Arc::clone(&courier);
                 async move { paidonce_courier::handle(&engine, event).await }

@@ -7,6 +7,8 @@ use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
 use aws_sdk_sqs::types::{DeleteMessageBatchRequestEntry, Message, MessageSystemAttributeName};
 use tokio::task::JoinSet;
 
+use super::Priority;
+
 /// A queue to read from.
 #[derive(Clone)]
 pub struct Source {
@@ -18,6 +20,7 @@ pub struct Source {
 pub async fn run<Invocation>(
     source: Source,
     batches_max: usize,
+    priority: Priority,
     invoke: impl Fn(SqsEvent) -> Invocation,
 ) -> Result<()>
 where
@@ -29,6 +32,7 @@ where
         if batches.len() >= batches_max {
             batches.join_next().await;
         }
+        priority.give_way().await;
         let receive = (source.client.receive_message().queue_url(&source.url))
             .message_system_attribute_names(MessageSystemAttributeName::All)
             .max_number_of_messages(10)

@@ -150,8 +150,8 @@ async fn a_flood_of_forged_notices_causes_few_writes() {
     let writes: u64 =
         refused.map(|item| item["rev"]["N"].as_str().unwrap().parse::<u64>().unwrap()).sum();
     assert!((20..allowed).contains(&writes), "{writes} refused notices were written");
-    // The genuine one waits for its order, with its two links.
-    assert!(scan["Count"].as_u64().unwrap() <= writes + 3, "{} items are stored", scan["Count"]);
+    // The genuine one waits for its order, with its two links, and the hourly audit has a record.
+    assert!(scan["Count"].as_u64().unwrap() <= writes + 4, "{} items are stored", scan["Count"]);
     let log = fs::read_to_string(folder.path().join("log")).unwrap();
     assert!((log.lines().count() as u64) < allowed, "{log}");
 }

@@ -108,14 +108,7 @@ impl BillRow {
         }
         let books = books?;
         let payment = books.payments.iter().position(|it| it.id == *payment_id)?;
-        // PayPal does not promise that its bill has a reversal under the id that its notice has.
-        let is_alike = |it: &&Dispute| {
-            (books.payments[payment].channel, *kind) == (Channel::Paypal, FlowKind::Dispute)
-                && (it.payment, it.money, it.withdrawn) == (payment, self.money(), true)
-        };
-        let named = books.disputes.iter().find(|it| Some(&it.id) == channel_id.as_ref());
-        if let Some(dispute) =
-            named.filter(|it| it.withdrawn).or(books.disputes.iter().find(is_alike)).or(named)
+        if let Some(dispute) = books.disputes.iter().find(|it| Some(&it.id) == channel_id.as_ref())
         {
             return (if *amount < 0 { dispute.withdrawn } else { dispute.reinstated })
                 .then_some(dispute.money);
@@ -132,6 +125,17 @@ impl BillRow {
         let is_booked =
             *kind == FlowKind::Refund && (*amount < 0 || refund.status == RefundStatus::Failed);
         is_booked.then(|| books.payments[payment].money.with_amount(refund.amount))
+    }
+
+    /// Whether the books have a reversal that this may be. PayPal does not promise that its bill
+    /// has one under the id that its notice has.
+    pub fn has_likeness_in(&self, books: &Books) -> bool {
+        let is_alike = |it: &Dispute| {
+            let payment = &books.payments[it.payment];
+            (payment.channel, &payment.id) == (Channel::Paypal, &self.flow.payment_id)
+                && (it.money, it.withdrawn) == (self.money(), true)
+        };
+        self.flow.kind == FlowKind::Dispute && books.disputes.iter().any(is_alike)
     }
 
     /// Whether `booked` is this row's amount.
@@ -342,7 +346,12 @@ impl Bill {
     pub fn anew(&self, now: Timestamp) -> Self {
         let new = Self::new(self.account.clone(), self.day, now);
         match &self.imported_by {
-            Some(by) => new.imported(self.upload.clone(), self.pages, by),
+            // A file can only hold what had happened when it was imported.
+            Some(by) => Self { started_at: self.started_at, ..new }.imported(
+                self.upload.clone(),
+                self.pages,
+                by,
+            ),
             None => new,
         }
     }

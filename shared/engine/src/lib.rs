@@ -3,6 +3,7 @@
 //! Any call here can be repeated, run twice at once, or cut off at any point. The conditions in
 //! each transaction keep the books right, and the due index finds whatever was left half done.
 
+mod answers;
 mod audit;
 mod bills;
 mod calls;

@@ -6,16 +6,17 @@ use futures::{
     FutureExt,
     future::{BoxFuture, try_join_all},
 };
+use jiff::Timestamp;
+use paidonce_channels::CallError;
 use paidonce_domain::{
     Books, CaseKind, EventType, Fact, Input, Link, LinkKey, Meaning, Notice, NoticeKey, OrderId,
     Question, Raw, Refusal, Road, Source, Trade, Verdict, decide,
 };
-use paidonce_store::{Job, Key, StoreError};
+use paidonce_store::{Job, Key, Record, StoreError};
 
 use crate::{
     Engine, Error,
     changes::no_order,
-    inbox::notice_of,
     metrics::{Metric, milliseconds},
     transact::Try,
 };
@@ -24,15 +25,34 @@ use crate::{
 const STEPS_MAX: usize = 120;
 
 /// What is left to do for a notice after one transaction.
-enum Next {
+pub(crate) enum Next {
     Nothing,
+    /// It waits for its order, or its payment.
+    Wait,
     AnotherStep,
     Ask(Box<Notice>),
     /// It cannot be applied yet.
-    Fail(Refusal),
+    Fail(Error),
 }
 
 impl Try<'_> {
+    /// A notice is most often filed under its order's id, so this one round usually reads all.
+    pub async fn load_notice(
+        &mut self,
+        key: &NoticeKey,
+        links: &[LinkKey],
+    ) -> Result<Option<Notice>, Error> {
+        let likely = [Key::notice(key), Key::order(&(&key.name).into())];
+        self.unit.load(links.iter().map(Key::link).chain(likely).collect()).await?;
+        Ok(self.unit.get(&Key::notice(key))?)
+    }
+
+    /// Writes a new cue, for the courier to take up.
+    fn put_cue(&mut self, cue: &Notice) {
+        self.unit.put(cue);
+        self.then.work.push((Job::Apply { notice: cue.key.clone(), links: Vec::new() }, self.now));
+    }
+
     /// Writes a notice, with its case if that has changed since `before`.
     pub fn put_notice(&mut self, before: &Notice, notice: &Notice) {
         self.unit.put(notice);
@@ -71,9 +91,9 @@ impl Engine {
     async fn apply_steps(&self, key: &NoticeKey, hints: &[LinkKey]) -> Result<(), Error> {
         for _ in 0..STEPS_MAX {
             match self.transact(|tried| self.plan_step(tried, key, hints)).await? {
-                Next::Nothing => return Ok(()),
+                Next::Nothing | Next::Wait => return Ok(()),
                 Next::Ask(cue) => return self.ask_for(&cue).await,
-                Next::Fail(for_now) => return Err(for_now.into()),
+                Next::Fail(error) => return Err(error),
                 Next::AnotherStep => {}
             }
         }
@@ -86,10 +106,7 @@ impl Engine {
         key: &NoticeKey,
         hints: &[LinkKey],
     ) -> Result<(Try<'a>, Next), Error> {
-        // A notice is most often filed under its order's id, so this one round usually reads all.
-        let likely = [Key::notice(key), Key::order(&(&key.name).into())];
-        tried.unit.load(hints.iter().map(Key::link).chain(likely).collect()).await?;
-        let stored: Option<Notice> = tried.unit.get(&Key::notice(key))?;
+        let stored = tried.load_notice(key, hints).await?;
         let Some(before) = stored.filter(|it| it.is_open() || it.is_parked()) else {
             return Ok((tried, Next::Nothing));
         };
@@ -106,7 +123,11 @@ impl Engine {
         Ok((tried, next))
     }
 
-    async fn plan_facts(&self, tried: &mut Try<'_>, before: &Notice) -> Result<Next, Error> {
+    pub(crate) async fn plan_facts(
+        &self,
+        tried: &mut Try<'_>,
+        before: &Notice,
+    ) -> Result<Next, Error> {
         let (policy, now, mut notice) = (&self.config.policy, tried.now, before.clone());
         let links = tried.links(&notice.link_keys()).await?;
         let is_linked = links.iter().any(|link| link.order_id.is_some());
@@ -158,13 +179,13 @@ impl Engine {
                 Ok(Next::Nothing)
             }
             // Such as a refund that only fits once the failure of another is known.
-            Err(for_now) => {
-                if before.failures == 0 {
-                    let doubts = before.trade().map(|trade| books.doubts(trade));
-                    doubts.into_iter().flatten().for_each(|it| self.plan_cue(tried, before, it));
+            Err(for_now) => Ok(Next::Fail(match self.plan_doubts(tried, before, &books).await? {
+                true => {
+                    CallError::Outage(format!("{for_now}; earlier refunds are being asked about"))
+                        .into()
                 }
-                Ok(Next::Fail(for_now))
-            }
+                false => for_now.into(),
+            })),
         }
     }
 
@@ -187,31 +208,57 @@ impl Engine {
             .filter(|it| it.paid().is_none() && it.facts.iter().any(Fact::moves_money))
             .and_then(|it| it.payment_id.clone());
         if let Some(id) = lost.filter(|_| before.verdict == Verdict::Stored && notice.is_open()) {
-            self.plan_cue(tried, before, Question::Payment(id));
+            let cue = self.cue_for(before, Question::Payment(id), tried.now, tried.now);
+            cue.inspect(|cue| tried.put_cue(cue));
         }
-        Next::Nothing
+        Next::Wait
     }
 
-    /// Has the courier ask a question whose answer may let `notice` through.
-    fn plan_cue(&self, tried: &mut Try<'_>, notice: &Notice, question: Question) {
+    /// Has the refunds asked about that stand in a notice's way, once for each time that it is
+    /// opened. Returns whether an answer is still to come, so that it uses up no try meanwhile.
+    async fn plan_doubts(
+        &self,
+        tried: &mut Try<'_>,
+        notice: &Notice,
+        books: &Books,
+    ) -> Result<bool, Error> {
+        let retried = notice.case.as_ref().and_then(|case| case.resolution.as_ref());
+        let (round, now) = (retried.map_or(notice.received_at, |it| it.at), tried.now);
+        let doubts = notice.trade().into_iter().flat_map(|trade| books.doubts(trade));
+        let cues = Vec::from_iter(doubts.filter_map(|it| self.cue_for(notice, it, round, now)));
+        tried.unit.load(cues.iter().map(Record::key).collect()).await?;
+        let mut is_waiting = false;
+        for cue in &cues {
+            let stored: Option<Notice> = tried.unit.get(&cue.key())?;
+            is_waiting |= stored.as_ref().is_none_or(Notice::is_open);
+            if stored.is_none() {
+                tried.put_cue(cue);
+            }
+        }
+        Ok(is_waiting)
+    }
+
+    /// A cue for a question whose answer may let `notice` through, if its account can ask.
+    /// `round` tells it from earlier ones.
+    fn cue_for(
+        &self,
+        notice: &Notice,
+        question: Question,
+        round: Timestamp,
+        now: Timestamp,
+    ) -> Option<Notice> {
         let source = Source { road: Road::Queried, ..notice.source.clone() };
-        let Some(trade) = notice.trade().filter(|_| self.config.policy.can_ask(&source.account))
-        else {
-            return;
-        };
+        let trade = notice.trade().filter(|_| self.config.policy.can_ask(&source.account))?;
         let about = Trade { facts: Vec::new(), ..trade.clone() };
-        let meaning =
-            Meaning::Ask { about, question, cue: format!("{} {}", notice.key.id, tried.now) };
-        let cue = Notice::new(source, Raw::default(), meaning, tried.now);
-        tried.unit.put(&cue);
-        tried.then.work.push((Job::Apply { notice: cue.key, links: Vec::new() }, tried.now));
+        let meaning = Meaning::Ask { about, question, cue: format!("{} {round}", notice.key.id) };
+        Some(Notice::new(source, Raw::default(), meaning, now))
     }
 
     /// Changes a notice that is still open, and nothing else.
     pub(crate) async fn edit_open_notice(
         &self,
         key: &NoticeKey,
-        edit: impl Fn(&mut Notice, jiff::Timestamp),
+        edit: impl Fn(&mut Notice, Timestamp),
     ) -> Result<(), Error> {
         let edit = &edit;
         self.transact(|mut tried| async move {
@@ -262,55 +309,5 @@ impl Engine {
             }
         }
         result.map(|()| !notices.is_empty())
-    }
-
-    /// Stores a notice that did not come through the webhook, and applies it at once.
-    pub(crate) async fn store_and_apply(&self, notice: &Notice) -> Result<(), Error> {
-        let (stored, _) = self.persist(|| self.table.create_or_get(notice)).await?;
-        if stored.is_parked() {
-            self.unpark(&stored.key).await
-        } else if stored.is_open() {
-            self.apply_or_postpone(&stored.key, &stored.link_keys()).await.map(drop)
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Gives a notice that has stopped waiting another look for its order.
-    pub(crate) async fn unpark(&self, key: &NoticeKey) -> Result<(), Error> {
-        self.transact(|mut tried| async move {
-            let stored: Option<Notice> = tried.unit.fetch(&Key::notice(key)).await?;
-            if let Some(mut notice) = stored.filter(Notice::is_parked) {
-                notice.reopen(tried.now);
-                tried.unit.put(&notice);
-                tried.then.wake.push(key.clone());
-            }
-            Ok((tried, ()))
-        })
-        .await
-    }
-
-    /// Verifies and reads a kept notice again with today's configuration, as of its arrival. If it
-    /// now means something, that is stored and applied as a notice of its own, which is returned.
-    pub(crate) async fn read_again(&self, old: &Notice) -> Result<Notice, Error> {
-        let name = &old.source.account;
-        let still =
-            |why: &str| Refusal::NotAllowed(format!("the notice still cannot be used: {why}"));
-        let account = self.config.accounts.get(name).ok_or_else(|| still("its account is gone"))?;
-        if old.source.road != Road::Pushed {
-            return Err(still("it is an answer to a query; sync the order instead").into());
-        }
-        let reading = account.verifier.read(&old.raw, old.received_at, &self.world).await;
-        let reading = reading.map_err(|rejection| still(&rejection.to_string()))?;
-        if let Meaning::Unreadable(aside) | Meaning::Ignored(aside) = &reading.meaning {
-            return Err(still(&aside.reason).into());
-        }
-        let source = self.source(name, account, Road::Pushed);
-        let new = Notice {
-            answered_failure: old.answered_failure,
-            ..notice_of(source, &old.raw, reading, self.world.now())
-        };
-        self.store_and_apply(&new).await?;
-        Ok(self.read(&Key::notice(&new.key)).await?.unwrap_or(new))
     }
 }

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use paidonce_channels::AnswerLimit;
 use paidonce_store::{
     ConfigSecret, Queues, Table,
-    sdk::{Aws, Credentials},
+    sdk::{Aws, Credentials, SharedHttpClient, Transport},
 };
 
 use crate::{
@@ -85,6 +85,8 @@ impl Function {
         let need = |name: &str| env(name).ok_or_else(|| format!("the variable {name} is not set"));
         let (id, secret) = (need("AWS_ACCESS_KEY_ID")?, need("AWS_SECRET_ACCESS_KEY")?);
         let url = |name| env(name).or_else(|| env("AWS_ENDPOINT_URL"));
+        let transport = env("AWS_CA_BUNDLE").map(|path| Transport::with_bundle(path.as_ref()));
+        let transport = transport.transpose()?;
         let aws = Aws {
             region: need("AWS_REGION")?,
             credentials: Credentials::new(
@@ -94,6 +96,7 @@ impl Function {
                 None,
                 "environment",
             ),
+            transport: SharedHttpClient::new(transport.unwrap_or_default()),
             dynamodb_url: url("AWS_ENDPOINT_URL_DYNAMODB"),
             sqs_url: url("AWS_ENDPOINT_URL_SQS"),
             secrets_url: url("AWS_ENDPOINT_URL_SECRETS_MANAGER"),

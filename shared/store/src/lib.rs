@@ -11,12 +11,14 @@ mod index;
 mod journal;
 mod key;
 mod pace;
+mod packing;
 mod queue;
 mod record;
 mod records;
 pub mod sdk;
 mod secret;
 mod table;
+mod transport;
 mod unit;
 
 pub use self::{

@@ -3,18 +3,18 @@
 //! A record's place in the indexes is worked out from the record each time it is written, so
 //! unfinished work cannot be stored without its due time.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, fmt::Display};
 
-use aws_sdk_dynamodb::{primitives::Blob, types::AttributeValue};
+use aws_sdk_dynamodb::types::AttributeValue;
 use jiff::Timestamp;
 use paidonce_domain::Entry;
 use serde::{Serialize, de::DeserializeOwned};
 
 use self::attribute::{
-    BODY, DATA, DUE_AT, DUE_KEY, ENTRY, EXPIRES, FORMAT, JOURNAL_AT, JOURNAL_KEY, LIST_AT,
-    LIST_KEY, PARTITION, REVISION, SORT,
+    DUE_AT, DUE_KEY, ENTRY, EXPIRES, FORMAT, JOURNAL_AT, JOURNAL_KEY, LIST_AT, LIST_KEY, PARTITION,
+    REVISION, SORT,
 };
-use crate::{DueKind, Key, List, StoreError, index, journal};
+use crate::{DueKind, Key, List, StoreError, index, journal, packing};
 
 /// The names of the table's attributes and indexes.
 pub mod attribute {
@@ -30,6 +30,8 @@ pub mod attribute {
     pub const DATA: &str = "data";
     /// A notice's raw bytes.
     pub const BODY: &str = "body";
+    /// In place of those two: the JSON, a line feed and the bytes, deflated.
+    pub const PACKED: &str = "packed";
     /// When DynamoDB may delete the item, in epoch seconds.
     pub const EXPIRES: &str = "expires";
     /// The index of unfinished work.
@@ -77,8 +79,8 @@ pub trait Record: Serialize + DeserializeOwned {
     }
 
     /// Bytes kept beside the JSON.
-    fn body(&self) -> Option<&[u8]> {
-        None
+    fn body(&self) -> &[u8] {
+        &[]
     }
 
     /// Takes those bytes back.
@@ -135,10 +137,6 @@ pub(crate) fn encode(record: &impl Record, revision: u64) -> Item {
     let mut set = |name: &str, value| item.insert(name.into(), value);
     set(FORMAT, number(crate::FORMAT));
     set(REVISION, number(revision));
-    set(DATA, text(serde_json::to_string(record).expect("records have string keys")));
-    if let Some(body) = record.body() {
-        set(BODY, AttributeValue::B(Blob::new(body)));
-    }
     if let Some((kind, at)) = record.due_as() {
         set(DUE_KEY, text(index::due_key(kind, &key)));
         set(DUE_AT, number(at.as_millisecond()));
@@ -157,6 +155,8 @@ pub(crate) fn encode(record: &impl Record, revision: u64) -> Item {
     if let Some(at) = record.expires() {
         set(EXPIRES, number(at.as_second()));
     }
+    let json = serde_json::to_string(record).expect("records have string keys");
+    packing::put_contents(&mut item, json, record.body());
     item
 }
 
@@ -173,13 +173,13 @@ pub(crate) fn require_format(item: &Item) -> Result<(), StoreError> {
 
 pub(crate) fn decode<R: Record>(item: &Item) -> Result<R, StoreError> {
     require_format(item)?;
-    let mut record: R = serde_json::from_str(read_text(item, DATA)?).map_err(|error| {
+    let damaged = |error: &dyn Display| {
         let key = Key::of_item(item).map(|key| format!("{} {}", key.partition, key.sort));
         StoreError::broken(format_args!("item {} is damaged: {error}", key.unwrap_or_default()))
-    })?;
-    if let Some(AttributeValue::B(body)) = item.get(BODY) {
-        record.set_body(body.as_ref().to_vec());
-    }
+    };
+    let (json, body) = packing::contents(item).map_err(|error| damaged(&error))?;
+    let mut record: R = serde_json::from_slice(&json).map_err(|error| damaged(&error))?;
+    record.set_body(body);
     if item.contains_key(ENTRY) {
         record.set_entry(journal::read_entry(item)?);
     }

@@ -44,8 +44,8 @@ impl Record for Notice {
         matches!(self.meaning, Meaning::Refused(_)).then(|| self.received_at + REFUSED_LIFE)
     }
 
-    fn body(&self) -> Option<&[u8]> {
-        Some(&self.raw.body)
+    fn body(&self) -> &[u8] {
+        &self.raw.body
     }
 
     fn set_body(&mut self, body: Vec<u8>) {

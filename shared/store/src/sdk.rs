@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
-pub use aws_sdk_dynamodb::config::Credentials;
 use aws_sdk_dynamodb::config::{
-    BehaviorVersion, Region, retry::RetryConfig, timeout::TimeoutConfig,
+    BehaviorVersion, IdentityCache, Region, StalledStreamProtectionConfig,
+    retry::{ReconnectMode, RetryConfig},
+    timeout::TimeoutConfig,
 };
+pub use aws_sdk_dynamodb::config::{Credentials, SharedHttpClient};
+
+pub use crate::transport::Transport;
 
 /// The SDK has no timeout of its own. This one leaves a webhook time for a second try.
 const CALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -17,6 +21,8 @@ pub struct Aws {
     pub region: String,
     /// The credentials.
     pub credentials: Credentials,
+    /// The connections.
+    pub transport: SharedHttpClient,
     /// An address in place of DynamoDB's own.
     pub dynamodb_url: Option<String>,
     /// An address in place of SQS's own.
@@ -37,8 +43,15 @@ macro_rules! configure {
             .behavior_version(behavior())
             .region(Region::new($aws.region.clone()))
             .credentials_provider($aws.credentials.clone())
+            .http_client($aws.transport.clone())
+            // The credentials are fixed, and the timeout covers a body that stalls.
+            .identity_cache(IdentityCache::no_cache())
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             // A retry inside the SDK would hide an unknown outcome from the engine's loop.
-            .retry_config(RetryConfig::disabled())
+            // The transport itself drops a connection that has failed.
+            .retry_config(
+                RetryConfig::disabled().with_reconnect_mode(ReconnectMode::ReuseAllConnections),
+            )
             .timeout_config(TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build());
         builder.set_endpoint_url($url.clone());
         builder

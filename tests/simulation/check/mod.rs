@@ -9,7 +9,7 @@ mod stock;
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use paidonce_sandbox::Trade;
+use paidonce_sandbox::{RefundState, Trade};
 use serde_json::Value;
 
 use crate::seen::{Closing, Request, START, Seen, Shown, Told};
@@ -180,8 +180,23 @@ impl<'a> Checker<'a> {
                 );
             }
         }
-        for case in self.closing.cases.iter().filter(|case| NEEDLESS.contains(&text(&case["kind"])))
-        {
+        // PayPal's bill rightly lacks a refund that has failed since, though nobody was told so.
+        let is_right = |case: &Value| {
+            let refunds =
+                self.trade(text(&case["payment_id"])).into_iter().flat_map(|it| &it.refunds);
+            let mut failed = refunds.filter(|it| it.state == RefundState::Failed);
+            case["kind"] == "unbilled"
+                && failed.any(|it| {
+                    text(&case["detail"]).contains(&it.id)
+                        && self.has_dropped(text(&case["payment_id"]), |told| {
+                            told.subject.as_ref() == Some(&it.id)
+                        })
+                })
+        };
+        let cases = self.closing.cases.iter();
+        for case in Vec::from_iter(
+            cases.filter(|it| NEEDLESS.contains(&text(&it["kind"])) && !is_right(it)),
+        ) {
             let subject =
                 case["payment_id"].as_str().or(case["order_id"].as_str()).unwrap_or_default();
             self.fail(

@@ -1,7 +1,8 @@
 //! A call to AWS and its answer, as JSON.
 
-use std::fmt;
+use std::{fmt, io::Read};
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 /// An item's partition and sort keys.
@@ -13,6 +14,19 @@ pub fn key_of(item: &Value) -> Option<ItemKey> {
 
 pub fn key_item((partition, sort): &ItemKey) -> Value {
     json!({ "pk": { "S": partition }, "sk": { "S": sort } })
+}
+
+/// The same item with its JSON in `data`, and any bytes in `body`, even if it was packed.
+pub fn unpacked(mut item: Value) -> Value {
+    if let Some(packed) = item.as_object_mut().unwrap().remove("packed") {
+        let (packed, mut whole) =
+            (STANDARD.decode(packed["B"].as_str().unwrap()).unwrap(), Vec::new());
+        flate2::read::DeflateDecoder::new(&packed[..]).read_to_end(&mut whole).unwrap();
+        let end = whole.iter().position(|byte| *byte == b'\n').unwrap();
+        item["data"] = json!({ "S": str::from_utf8(&whole[..end]).unwrap() });
+        item["body"] = json!({ "B": STANDARD.encode(&whole[end + 1..]) });
+    }
+    item
 }
 
 /// One call to AWS, as the hook and the log see it.

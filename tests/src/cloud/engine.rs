@@ -1,8 +1,8 @@
 //! What stores the items and judges the conditions. It never conflicts, throttles or lags.
 
 use dynoxide::Database;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use paidonce::local::run_operation;
+use serde_json::{Value, json, value::Serializer};
 
 use super::{
     TABLE,
@@ -37,9 +37,10 @@ impl Engine {
 
     pub fn run(&self, operation: &str, body: &Value) -> Answer {
         match self {
-            Self::Embedded(database) => run_embedded(database, operation, body).map_err(|error| {
-                (error.status_code(), serde_json::from_str(&error.to_json()).unwrap())
-            }),
+            Self::Embedded(database) => run_operation(database, operation, body, Serializer)
+                .map_err(|error| {
+                    (error.status_code(), serde_json::from_str(&error.to_json()).unwrap())
+                }),
             Self::Remote { agent, url, account } => {
                 let scope = format!("{account}/20270101/us-east-1/dynamodb/aws4_request");
                 let request = (agent.post(url).content_type("application/x-amz-json-1.0"))
@@ -60,24 +61,4 @@ impl Engine {
         let mut answer = self.run("BatchGetItem", &request)?;
         Ok(answer["Responses"][TABLE].as_array_mut().map(std::mem::take).unwrap_or_default())
     }
-}
-
-fn run_embedded(database: &Database, operation: &str, body: &Value) -> dynoxide::Result<Value> {
-    macro_rules! dispatch {
-        ($($name:literal => $method:ident),*) => {
-            match operation {
-                $($name => {
-                    let answer = database.$method(Deserialize::deserialize(body).unwrap())?;
-                    Ok(serde_json::to_value(answer).unwrap())
-                })*
-                other => panic!("the harness has no {other}"),
-            }
-        };
-    }
-    dispatch!(
-        "CreateTable" => create_table, "UpdateTimeToLive" => update_time_to_live,
-        "PutItem" => put_item, "UpdateItem" => update_item, "BatchWriteItem" => batch_write_item,
-        "DeleteItem" => delete_item, "BatchGetItem" => batch_get_item,
-        "Query" => query, "Scan" => scan, "TransactWriteItems" => transact_write_items
-    )
 }

@@ -7,6 +7,7 @@
 mod call;
 mod engine;
 mod indexes;
+mod meter;
 mod queue;
 mod reads;
 mod roles;
@@ -37,13 +38,19 @@ use paidonce_store::{ConfigSecret, Queues, Table};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-pub use self::{call::AwsCall, queue::QueueName, writes::PARTITIONS};
 use self::{
     call::{Answer, ItemKey, error},
     engine::Engine,
     indexes::Indexes,
+    meter::Meter,
     queue::Queue,
     roles::Grant,
+};
+pub use self::{
+    call::{AwsCall, unpacked},
+    meter::Usage,
+    queue::QueueName,
+    writes::PARTITIONS,
 };
 use crate::{NOWHERE, Trouble, Weather, current_invocation, die};
 
@@ -86,6 +93,8 @@ struct State {
     log: Vec<AwsCall>,
     used: BTreeSet<Grant>,
     denied: Vec<String>,
+    meter: Option<Meter>,
+    has_merged_slots: bool,
 }
 
 /// DynamoDB, SQS and Secrets Manager.
@@ -110,9 +119,22 @@ impl Cloud {
     pub async fn new(weather: Arc<Weather>, clock: Clock) -> Self {
         let (indexes, held, unshown, expiring, secrets, hook, log, used, denied) =
             Default::default();
+        let (meter, has_merged_slots) = (None, false);
         let queues = [Queue::new(&weather), Queue::new(&weather)];
-        let state =
-            State { queues, indexes, held, unshown, expiring, secrets, hook, log, used, denied };
+        let state = State {
+            queues,
+            indexes,
+            held,
+            unshown,
+            expiring,
+            secrets,
+            hook,
+            log,
+            used,
+            denied,
+            meter,
+            has_merged_slots,
+        };
         let (engine, state) = (Arc::new(Engine::new()), Arc::new(Mutex::new(state)));
         let cloud = Self { engine, state, weather, clock, role: None };
         let aws =
@@ -230,6 +252,9 @@ impl Cloud {
     }
 
     fn travel_time(&self) -> Duration {
+        if self.state().meter.is_some() {
+            return Duration::ZERO;
+        }
         self.weather.span(if self.weather.strikes(Trouble::SlowCall) { 20..=1500 } else { 1..=4 })
     }
 
@@ -254,7 +279,8 @@ impl Cloud {
     /// Takes a call to AWS, and has it carried out there.
     async fn carry_out(self, call: AwsCall, fault: Fault, caller: Arc<str>) -> Answer {
         let is_late = fault == Fault::Late;
-        sleep(if is_late { self.weather.span(2000..=9000) } else { self.travel_time() }).await;
+        let way_there = self.aws_time(&call).unwrap_or_else(|| self.travel_time());
+        sleep(if is_late { self.weather.span(2000..=9000) } else { way_there }).await;
         let answer = match fault {
             Fault::Fail | Fault::DieBefore => error(500, "InternalServerError"),
             Fault::Throttle => error(400, "ThrottlingException"),
@@ -262,6 +288,7 @@ impl Cloud {
             Fault::FailAfter => self.perform(&call).await.and(error(500, "InternalServerError")),
             _ => self.perform(&call).await,
         };
+        self.state().meter.iter_mut().for_each(|meter| meter.count(&call, &answer));
         if !call.body["IndexName"].is_string() {
             let failure = answer.as_ref().err().and_then(|(_, body)| body["__type"].as_str());
             let outcome = failure.and_then(|it| it.rsplit('#').next()).unwrap_or("ok");

@@ -26,7 +26,7 @@ impl Cloud {
         assert!(is_consistent, "the harness has no model of eventually consistent reads");
         self.weather.shuffle(&mut keys);
         let (mut left, mut now): (Vec<_>, Vec<_>) =
-            keys.into_iter().partition(|it| self.is_hot(&it.0));
+            keys.into_iter().partition(|it| self.is_hot(&it.0) || self.is_spent(&it.0, false));
         if now.is_empty() {
             return error(400, "ProvisionedThroughputExceededException");
         }

@@ -43,9 +43,13 @@ impl Cloud {
                 .iter()
                 .filter_map(|it| item[it]["S"].as_str().map(Into::into)),
         );
-        if self.state().held.contains(&key) {
+        let held_as = self.held_as(key.clone());
+        if self.state().held.contains(&held_as) {
             Some("TransactionConflict")
-        } else if self.is_hot(&key.0) || indexed.iter().any(|it| self.is_index_hot(it)) {
+        } else if self.is_hot(&key.0)
+            || indexed.iter().any(|it| self.is_index_hot(it))
+            || indexed.iter().chain([&key.0]).any(|it| self.is_spent(it, true))
+        {
             Some("ThrottlingError")
         } else {
             None
@@ -90,14 +94,17 @@ impl Cloud {
         let mut keys = call.written_keys();
         let mut obstructed = obstacles.iter().map(Option::is_some);
         keys.retain(|_| obstructed.next() == Some(false));
-        self.state().held.extend(keys.clone());
+        let held = Vec::from_iter(keys.iter().map(|key| self.held_as(key.clone())));
+        self.state().held.extend(held.clone());
         sleep(if self.weather.is_simulated() { self.weather.span(10..=25) } else { CALM_HOLD })
             .await;
         let answer = match obstacles.iter().any(Option::is_some) {
             true => self.cancel(call, &obstacles),
             false => self.commit_transaction(call, &keys).await,
         };
-        self.state().held.retain(|key| !keys.contains(key));
+        for key in &held {
+            self.state().held.remove(key);
+        }
         answer
     }
 

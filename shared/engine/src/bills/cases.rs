@@ -1,7 +1,6 @@
 //! The cases that bills make, and what resolving them does.
 
 use jiff::Timestamp;
-use paidonce_channels::CallError;
 use paidonce_domain::{
     Action, Bill, BillRow, Case, CaseId, CaseKind, Channel, Finding, Flow, Meaning, Money, Notice,
     OrderId, Raw, Refusal, Road, Standing, word,
@@ -24,7 +23,7 @@ pub fn case_id(kind: CaseKind, channel: Channel, flow: &Flow) -> CaseId {
     )
 }
 
-pub fn failing(bill: &Bill, error: &CallError, now: Timestamp) -> Case {
+pub fn failing(bill: &Bill, error: &Error, now: Timestamp) -> Case {
     let Bill { account, day, .. } = bill;
     let detail = format!("the bill of account {account} for {day} cannot be reconciled: {error}");
     let case = Case::new(

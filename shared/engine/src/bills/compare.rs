@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use paidonce_domain::{
-    AccountName, BillPage, BillRow, Billed, Channel, Finding, FlowKind, Link, LinkKey, Money,
+    AccountName, Bill, BillPage, BillRow, Billed, Channel, Finding, FlowKind, Link, LinkKey, Money,
     OrderId, Stage, Standing,
 };
 use paidonce_store::{Key, Record, Unit};
@@ -21,6 +21,8 @@ pub(super) struct Look {
     pub order_id: Option<OrderId>,
     /// Its own amount there.
     pub booked: Option<Money>,
+    /// Whether they may have it under another id.
+    pub has_likeness: bool,
     /// Whether it names an order or attempt that is registered.
     pub names_order: bool,
     /// Whether a notice of its payment is waiting for an order already.
@@ -38,6 +40,14 @@ impl Look {
 struct Marks<'a> {
     stored: Unit<'a>,
     new: BTreeMap<Key, Billed>,
+}
+
+impl Marks<'_> {
+    /// Whether the bill that left a mark has not been replaced since.
+    async fn is_current(&mut self, mark: &Billed) -> Result<bool, Error> {
+        let bill: Option<Bill> = self.stored.fetch(&Key::bill(&mark.account, mark.day)).await?;
+        Ok(bill.is_some_and(|bill| mark.counts_beside(&bill)))
+    }
 }
 
 /// What a step makes of one row before any query.
@@ -104,7 +114,11 @@ impl Engine {
                 Some(_) if row.flow.kind == FlowKind::Payment => {
                     look.booked = row.booked(&link, None)
                 }
-                Some(id) => look.booked = row.booked(&link, unit.get(&Key::order(id))?.as_ref()),
+                Some(id) => {
+                    let books = unit.get(&Key::order(id))?;
+                    look.booked = row.booked(&link, books.as_ref());
+                    look.has_likeness = books.is_some_and(|it| row.has_likeness_in(&it));
+                }
                 None => {
                     for key in attempts(row) {
                         look.names_order |= link_in(&unit, key)?.order_id.is_some();
@@ -220,7 +234,7 @@ impl Engine {
             return Ok(verdict);
         }
         match old {
-            Some(old) if old.is_doubled_by(&mark) => {
+            Some(old) if old.is_doubled_by(&mark) && marks.is_current(&old).await? => {
                 return Ok(Verdict::Settled(Standing::Doubled));
             }
             Some(old) if old.place.is_none() => self.end_unbilled(step.channel, &row.flow).await?,

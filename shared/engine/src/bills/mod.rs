@@ -129,12 +129,13 @@ impl Engine {
                     bill.bad_answers = 0;
                 }
             }
-            Err(Error::Channel(error)) => {
-                Error::from(error.clone()).log(before.account.as_str(), "reconciling a bill");
+            // Nothing can be recorded while AWS is out of reach.
+            Err(error @ Error::Store(_)) if error.is_outage() => return Err(error),
+            Err(error) => {
+                error.log(before.account.as_str(), "reconciling a bill");
                 step = fresh();
                 step.postpone(&error, now);
             }
-            Err(error) => return Err(error),
         }
         Ok(step)
     }
@@ -168,11 +169,11 @@ impl Step {
         (self.bill.stage, self.bill.problem) = (Stage::Failed, Some(clip(why)));
     }
 
-    /// Plans another try after a channel has failed, and tells a person if that keeps happening.
-    fn postpone(&mut self, error: &CallError, now: jiff::Timestamp) {
+    /// Plans another try after a step has failed, and tells a person if that keeps happening.
+    fn postpone(&mut self, error: &Error, now: jiff::Timestamp) {
         let bill = &mut self.bill;
         bill.failures += 1;
-        bill.bad_answers += u32::from(!matches!(error, CallError::Outage(_)));
+        bill.bad_answers += u32::from(!error.is_outage());
         (bill.problem, bill.due) =
             (Some(clip(&error.to_string())), Some(next_try(bill.started_at, now)));
         let waited = now.duration_since(bill.started_at);

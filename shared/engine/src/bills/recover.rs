@@ -4,7 +4,9 @@ use std::sync::Mutex;
 
 use futures::{StreamExt, stream};
 use paidonce_channels::CallError;
-use paidonce_domain::{AccountName, BillRow, Books, Fact, Meaning, Notice, Question, Standing, Trade};
+use paidonce_domain::{
+    AccountName, BillRow, Books, Fact, Meaning, Notice, Question, Standing, Trade,
+};
 use paidonce_store::Key;
 
 use super::{BAD_ANSWERS_MAX, Step, compare::Look};
@@ -72,6 +74,7 @@ impl Engine {
         Ok(match found.booked {
             Some(booked) if row.agrees_with(booked) => Standing::Recovered,
             Some(_) => Standing::AmountDiffers,
+            None if found.has_likeness => Standing::Matched,
             None => Standing::Unconfirmed,
         })
     }
@@ -88,7 +91,8 @@ impl Engine {
         let notices =
             self.answer_to(account, &Question::Payment(id.clone()), Urgency::Routine).await?;
         let has_money = |fact: &Fact| matches!(fact, Fact::Paid { .. } | Fact::Pending { .. });
-        let is_it = |it: &&Trade| it.payment_id.as_ref() == Some(id) && it.facts.iter().any(has_money);
+        let is_it =
+            |it: &&Trade| it.payment_id.as_ref() == Some(id) && it.facts.iter().any(has_money);
         let told = notices.iter().find_map(|notice| Some((notice, notice.trade().filter(is_it)?)));
         // Money that is undecided is stored too: its order then follows it until it is decided.
         if let Some((notice, _)) = told

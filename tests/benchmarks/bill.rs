@@ -1,5 +1,4 @@
-//! Times the reconciling of one day's WeChat Pay bill: `bill ROWS...`. docs/performance.md has the
-//! command and the figures.
+//! The reconciling of one day's WeChat Pay bill.
 //!
 //! This process is DynamoDB, SQS and the channel. What is measured runs in a second one, which is
 //! the courier fetching the bill, or `paidonce bill import` together with the API.
@@ -22,7 +21,7 @@ use aws_smithy_runtime_api::box_error::BoxError;
 use jiff::{SignedDuration, Timestamp, civil::Date};
 use paidonce::{
     client::Client,
-    local::{Emulators, Identity, schema::TABLE},
+    local::{Emulators, schema::TABLE},
 };
 use paidonce_domain::{
     Bill, Channel, Fact, Input, Link, Meaning, Mode, Money, Notice, Policy, Raw, Road, Source,
@@ -33,15 +32,25 @@ use paidonce_engine::{
     config::{Config, Scope},
     runtime::real_world,
 };
-use paidonce_sandbox::{Act, Faults, Opening, Sandbox, Style};
+use paidonce_sandbox::{Act, Faults, Opening, Style};
 use paidonce_store::{Job, Queues, Table};
+use paidonce_tests::identity;
 use serde_json::json;
-use tokio::net::TcpListener;
 
-const KEYS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../events/keys.json");
+use crate::{
+    dev::serve_sandbox,
+    figures::{head, time},
+    lambda::Servers,
+    process::peak_kib,
+};
+
+/// The first argument of the process that is measured.
+pub const MEASURED: &str = "measured-bill";
+const ROWS: [i64; 3] = [100, 100_000, 1_000_000];
 const WECHAT: paidonce_sandbox::Channel = paidonce_sandbox::Channel::Wechat;
 
-fn day() -> Result<Date> {
+/// A day whose bills every channel has.
+pub fn day() -> Result<Date> {
     Ok((Timestamp::now() - SignedDuration::from_hours(72)).strftime("%F").to_string().parse()?)
 }
 
@@ -129,22 +138,19 @@ async fn store_paid(
 }
 
 async fn prepare_and_measure(rows: i64) -> Result<()> {
-    let (identity, emulators, day) =
-        (Identity::kept_in(Path::new(KEYS))?, Emulators::start(None).await?, day()?);
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let (url, start) =
-        (format!("http://{}/sandbox", listener.local_addr()?), Channel::Wechat.day(day).start);
+    let (emulators, day, mut servers) = (Emulators::serve().await?, day()?, Servers::default());
+    let start = Channel::Wechat.day(day).start;
     let past = Arc::new(AtomicI64::new(0));
-    let time = Arc::clone(&past);
+    let moment = Arc::clone(&past);
     let clock = move || {
-        Some(time.load(Relaxed))
+        Some(moment.load(Relaxed))
             .filter(|it| *it >= 0)
             .map_or_else(Timestamp::now, |it| start + SignedDuration::from_millis(it))
     };
-    let sandbox = Arc::new(Sandbox::new(&identity.sandbox, &url, Arc::new(clock))?);
+    let sandbox = serve_sandbox(&mut servers, Arc::new(clock)).await?;
     sandbox.set_faults(WECHAT, Faults { drop_notices: true, ..Faults::default() });
     let (config, variables) =
-        (identity.config(&sandbox.accounts(true), None), emulators.variables());
+        (identity().config(&sandbox.accounts(true), None), emulators.variables());
     let variable = |name: &str| {
         Ok(variables.iter().find(|it| it.0 == name).context("no such variable")?.1.clone())
     };
@@ -168,17 +174,10 @@ async fn prepare_and_measure(rows: i64) -> Result<()> {
     past.store(-1, Relaxed);
     let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, sandbox.bill_file(WECHAT, day).context("it has files")?)?;
-    let serve = move |request: axum::extract::Request| async move {
-        let (head, _) = request.into_parts();
-        sandbox
-            .answer(&axum::http::Request::from_parts(head, Vec::new()))
-            .map(axum::body::Body::from)
-    };
-    tokio::spawn(async move { axum::serve(listener, axum::Router::new().fallback(serve)).await });
     for road in ["idle", "fetch", "import"] {
         let mut command = Command::new(std::env::current_exe()?);
         command
-            .arg(road)
+            .args([MEASURED, road])
             .arg(rows.to_string())
             .arg(file.path())
             .env("CONFIG", &config)
@@ -202,18 +201,13 @@ async fn fetch(engine: &Engine, table: &Table) -> Result<Report> {
 }
 
 async fn import(engine: Engine, file: &Path) -> Result<Report> {
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let client = Client::new(
-        &format!("http://{}", listener.local_addr()?),
-        &Identity::kept_in(Path::new(KEYS))?.api_key,
-    )?;
-    tokio::spawn(async move {
-        axum::serve(listener, paidonce_api::router(Arc::new(Live::from(engine)))).await
-    });
+    let mut servers = Servers::default();
+    let address = servers.serve(paidonce_api::router(Arc::new(Live::from(engine)))).await?;
+    let client = Client::new(&format!("http://{address}"), &identity().api_key)?;
     paidonce::bill::import(&client, &"wx".parse()?, None, file).await
 }
 
-async fn measure(road: &str, rows: u32, file: &Path) -> Result<()> {
+pub async fn measure(road: &str, rows: u32, file: &Path) -> Result<()> {
     let calls = Counter::default();
     let (engine, table) =
         engine(&std::env::var("CONFIG")?, |name| Ok(std::env::var(name)?), &calls)?;
@@ -238,29 +232,15 @@ async fn measure(road: &str, rows: u32, file: &Path) -> Result<()> {
         report.as_ref().is_none_or(|it| (it.rows, it.differences, &it.problem) == (rows, 0, &None)),
         "{report:?}"
     );
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| {
-        line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok()
-    });
-    println!(
-        "| {road} | {rows} | {took:.1?} | {} MiB | {} |",
-        peak.context("no peak")? / 1024,
-        calls.0.load(Relaxed)
-    );
+    let (peak_mib, calls) = (peak_kib(std::process::id())? / 1024, calls.0.load(Relaxed));
+    println!("| {road} | {rows} | {} | {peak_mib} MiB | {calls} |", time(took));
     Ok(())
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    if let [road, rows, file] = &arguments[..]
-        && road.parse::<i64>().is_err()
-    {
-        return measure(road, rows.parse()?, Path::new(file)).await;
-    }
-    println!("| What | Rows | Time | Peak memory | Calls to DynamoDB |\n|---|---|---|---|---|");
-    for rows in &arguments {
-        prepare_and_measure(rows.parse()?).await?;
+pub async fn run() -> Result<()> {
+    head(&["What", "Rows", "Time", "Peak memory", "Calls to DynamoDB"]);
+    for rows in ROWS {
+        prepare_and_measure(rows).await?;
     }
     Ok(())
 }
