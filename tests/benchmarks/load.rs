@@ -64,9 +64,6 @@ pub async fn run() -> Result<()> {
     ]);
     for is_on_disk in [false, true] {
         send(2000, 10, is_on_disk).await?;
-        if std::env::var("QUICK").is_ok() {
-            return Ok(());
-        }
         send(1000, 60, is_on_disk).await?;
     }
     Ok(())

@@ -20,6 +20,9 @@ use std::{ops::RangeInclusive, sync::Mutex};
 
 use self::report::Report;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SEEDS_DEFAULT: &str = "1..6";
 /// With this many seeds, a fault that never struck is a hole in the simulation and not bad luck.
 const SEEDS_FOR_EVERY_FAULT: u64 = 100;

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use paidonce_channels::AnswerLimit;
 use paidonce_store::{
     ConfigSecret, Queues, Table,
-    sdk::{Aws, Credentials, SharedHttpClient, Transport},
+    sdk::{Aws, Credentials, SharedHttpClient, Transport, mozilla_tls},
 };
 
 use crate::{
@@ -25,7 +25,11 @@ const ANSWER_BYTES_MAX: usize = 1024 * 1024;
 
 /// HTTP over real sockets. The client is built on first use, so most webhooks never pay for it.
 #[derive(Default)]
-struct Network(OnceLock<reqwest::Result<reqwest::Client>>);
+struct Network {
+    client: OnceLock<reqwest::Result<reqwest::Client>>,
+    /// A webhook only ever fetches PayPal's certificate, and need not read the system's for that.
+    is_webhooks: bool,
+}
 
 /// The URL is left out: an endpoint's may hold a token, and Alipay's holds a signature.
 fn failure(error: reqwest::Error) -> HttpError {
@@ -44,8 +48,12 @@ impl Http for Network {
         request: http::Request<Vec<u8>>,
         timeout: Duration,
     ) -> Result<http::Response<Vec<u8>>, HttpError> {
-        let client = self.0.get_or_init(|| {
-            let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let client = self.client.get_or_init(|| {
+            let mut builder =
+                reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+            if self.is_webhooks {
+                builder = builder.tls_backend_preconfigured(mozilla_tls());
+            }
             builder.retry(reqwest::retry::never()).no_proxy().build()
         });
         let client = client.as_ref().map_err(|error| HttpError::Failed(error.to_string()))?;
@@ -104,7 +112,9 @@ impl Function {
         let table = Table::new(aws.dynamodb().build(), need("PAIDONCE_TABLE")?);
         let (notices, work) =
             (need("PAIDONCE_NOTICE_QUEUE_URL")?, need("PAIDONCE_WORK_QUEUE_URL")?);
-        let (queues, world) = (Queues::new(aws.sqs().build(), notices, work), real_world());
+        let (queues, mut world) = (Queues::new(aws.sqs().build(), notices, work), real_world());
+        world.http =
+            Arc::new(Network { is_webhooks: scope == Scope::Verify, ..Network::default() });
         let live = match env("PAIDONCE_CONFIG") {
             Some(path) => Config::load(Path::new(&path), scope, env)
                 .map(|config| Engine::new(config, table, queues, world).into()),

@@ -9,7 +9,7 @@ use aws_sdk_dynamodb::config::{
 };
 pub use aws_sdk_dynamodb::config::{Credentials, SharedHttpClient};
 
-pub use crate::transport::Transport;
+pub use crate::transport::{Transport, mozilla_tls};
 
 /// The SDK has no timeout of its own. This one leaves a webhook time for a second try.
 const CALL_TIMEOUT: Duration = Duration::from_secs(2);

@@ -26,9 +26,20 @@ use rustls::{
 #[derive(Debug, Clone)]
 pub struct Transport(Arc<Client<HttpsConnector<connect::HttpConnector>, SdkBody>>);
 
+fn tls_trusting(roots: RootCertStore) -> ClientConfig {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let tls = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    tls.expect("its provider has them").with_root_certificates(roots).with_no_client_auth()
+}
+
+/// TLS that trusts the roots that are compiled in.
+pub fn mozilla_tls() -> ClientConfig {
+    tls_trusting(RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() })
+}
+
 impl Default for Transport {
     fn default() -> Self {
-        Self::trusting(RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() })
+        Self::over(mozilla_tls())
     }
 }
 
@@ -40,27 +51,19 @@ impl Transport {
         let mut roots = RootCertStore::empty();
         match certificates.map(|all| roots.add_parsable_certificates(all)) {
             Ok((0, _)) => Err(format!("{} holds no certificate", path.display())),
-            Ok(_) => Ok(Self::trusting(roots)),
+            Ok(_) => Ok(Self::over(tls_trusting(roots))),
             Err(error) => Err(format!("{} cannot be read: {error}", path.display())),
         }
     }
 
-    fn trusting(roots: RootCertStore) -> Self {
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let tls =
-            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let tls = tls.expect("its provider has them").with_root_certificates(roots);
+    fn over(tls: ClientConfig) -> Self {
         let mut tcp = connect::HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls.with_no_client_auth());
+        let connector = HttpsConnectorBuilder::new().with_tls_config(tls);
         let connector = connector.https_or_http().enable_http1().wrap_connector(tcp);
-        Self(
-            Client::builder(TokioExecutor::new())
-                .pool_timer(TokioTimer::new())
-                .build(connector)
-                .into(),
-        )
+        let mut client = Client::builder(TokioExecutor::new());
+        Self(client.pool_timer(TokioTimer::new()).build(connector).into())
     }
 }
 
