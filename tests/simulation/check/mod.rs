@@ -9,7 +9,7 @@ mod stock;
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use paidonce_sandbox::{RefundState, Trade};
+use paidonce_sandbox::{Channel, RefundState, Trade};
 use serde_json::Value;
 
 use crate::seen::{Closing, Request, START, Seen, Shown, Told};
@@ -154,6 +154,28 @@ impl<'a> Checker<'a> {
         self.seen.told.iter().any(|it| it.payment_id == payment && it.is_dropped && test(it))
     }
 
+    fn is_needless(&self, case: &'a Value) -> bool {
+        let (payment, kind) = (text(&case["payment_id"]), text(&case["kind"]));
+        let trade = self.trade(payment).filter(|it| it.opening.channel == Channel::Paypal);
+        let is_right = trade.is_some_and(|trade| match kind {
+            // PayPal's bill lacks a refund that has failed since, though nobody was told so.
+            "unbilled" => trade.refunds.iter().any(|it| {
+                it.state == RefundState::Failed
+                    && text(&case["detail"]).contains(&it.id)
+                    && self.has_dropped(payment, |told| told.subject.as_ref() == Some(&it.id))
+            }),
+            // It lists a reversal among the refunds, so after a transfer too much has gone back.
+            "notice_failing" => {
+                trade.withdrawn() > 0
+                    && self
+                        .cases_of(payment)
+                        .any(|it| it["resolution"]["action"] == "refunded_elsewhere")
+            }
+            _ => false,
+        });
+        NEEDLESS.contains(&kind) && !is_right
+    }
+
     /// P9: only a case may keep anything unfinished.
     fn check_settled(&mut self) {
         for told in self.seen.told.iter().filter(|it| !it.is_dropped && it.acknowledged.is_none()) {
@@ -180,23 +202,7 @@ impl<'a> Checker<'a> {
                 );
             }
         }
-        // PayPal's bill rightly lacks a refund that has failed since, though nobody was told so.
-        let is_right = |case: &Value| {
-            let refunds =
-                self.trade(text(&case["payment_id"])).into_iter().flat_map(|it| &it.refunds);
-            let mut failed = refunds.filter(|it| it.state == RefundState::Failed);
-            case["kind"] == "unbilled"
-                && failed.any(|it| {
-                    text(&case["detail"]).contains(&it.id)
-                        && self.has_dropped(text(&case["payment_id"]), |told| {
-                            told.subject.as_ref() == Some(&it.id)
-                        })
-                })
-        };
-        let cases = self.closing.cases.iter();
-        for case in Vec::from_iter(
-            cases.filter(|it| NEEDLESS.contains(&text(&it["kind"])) && !is_right(it)),
-        ) {
+        for case in Vec::from_iter(self.closing.cases.iter().filter(|it| self.is_needless(it))) {
             let subject =
                 case["payment_id"].as_str().or(case["order_id"].as_str()).unwrap_or_default();
             self.fail(

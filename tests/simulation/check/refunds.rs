@@ -109,12 +109,16 @@ impl<'a> Checker<'a> {
             }
             let was_all_back = shown.events_of("order.refunded").count() > 0;
             for refund in shown.refunds_of(id).filter(|it| it["status"] == "failed") {
+                // Whoever accepts an unwanted payment decides that it is not to go back after all.
+                let is_overruled = matches!(text(&refund["origin"]), "automatic" | "case")
+                    && refund["channel_id"].is_null()
+                    && decisions("accept") > 0;
                 let has_case = self.cases_of(id).any(|case| case["refund_id"] == refund["id"]);
                 require!(
                     self,
                     "P4",
                     id,
-                    has_case || was_all_back,
+                    has_case || was_all_back || is_overruled,
                     "refund {} failed, and is in no case",
                     refund["id"]
                 );
