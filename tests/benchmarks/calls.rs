@@ -171,20 +171,58 @@ impl Bench {
             this.dev.call(&call, json!({ "action": "accept" })).await.map(|_| Some(started))
         })
         .await?;
+        let case =
+            self.dev.client.get::<Value>("/v1/cases?status=resolved").await?["items"][0]["id"]
+                .take();
+        let report = format!("/v1/reports/ali/{}", crate::bill::day()?);
+        self.time("Refuse a forged notice", async |this, id| {
+            let mut notice =
+                paid_notice(&this.sandbox, &opening(Channel::Wechat, &format!("f{id}"), 1))?;
+            notice.body.push(b' ');
+            let started = Instant::now();
+            ensure!(!this.dev.client.notify(&notice).await, "it was taken");
+            Ok(Some(started))
+        })
+        .await?;
         for (title, path) in [
             ("Read the stock of that SKU", stock.as_str()),
             ("Read the stock of 100 units", "/v1/stock/sku1"),
             ("Read that customer", &customer),
-            ("List open cases", "/v1/cases"),
-            ("List waiting notices", "/v1/notices?verdict=waiting"),
+            ("List open cases, of which there are none", "/v1/cases"),
+            ("List resolved cases", "/v1/cases?status=resolved"),
+            ("List refused notices", "/v1/notices?verdict=refused"),
             ("List reports", "/v1/reports"),
+            ("Read a report", &report),
+            ("List its findings, of which there are none", &format!("{report}/findings")),
+            ("Read a case", &format!("/v1/cases/{}", case.as_str().unwrap())),
             ("A page of the ledger", "/v1/ledger"),
         ] {
             self.call(title, &format!("GET {path}"), Value::Null).await?;
         }
-        self.call("Retry cases in bulk", "POST /v1/cases/retry", json!({ "kind": "unreadable" }))
-            .await?;
-        self.call("A reconciler pass", "POST /v1/reconcile", Value::Null).await
+        self.call(
+            "Retry cases in bulk, with none to retry",
+            "POST /v1/cases/retry",
+            json!({ "kind": "unreadable" }),
+        )
+        .await?;
+        let all_time = json!({ "from": "2000-01-01T00:00:00Z", "to": "2100-01-01T00:00:00Z" });
+        self.call(
+            "Replay failed events, of which there are none",
+            "POST /v1/events/replay",
+            all_time,
+        )
+        .await?;
+        self.call("A reconciler pass", "POST /v1/reconcile", Value::Null).await?;
+        self.time("A pass that expires 10 orders", async |this, id| {
+            let order =
+                json!({ "amount": 1, "currency": "CNY", "expires_at": jiff::Timestamp::now() });
+            for number in 0..10 {
+                this.dev.call(&format!("PUT /v1/orders/e{number}_{id}"), order.clone()).await?;
+            }
+            let started = Instant::now();
+            this.dev.call("POST /v1/reconcile", Value::Null).await.map(|_| Some(started))
+        })
+        .await
     }
 
     async fn time_commands(&mut self) -> Result<()> {
@@ -236,8 +274,8 @@ pub async fn run() -> Result<()> {
         bench.round = stored;
         bench.time_orders(1).await?;
         bench.time_orders(LINES_MAX).await?;
-        bench.time_the_rest().await?;
         bench.time_commands().await?;
+        bench.time_the_rest().await?;
         columns.push(std::mem::take(&mut bench.rows));
     }
     head(&["What, and an order's lines", "1,000 orders stored", "100,000"]);

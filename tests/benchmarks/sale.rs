@@ -2,6 +2,7 @@
 
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::Duration};
 
+use jiff::Timestamp;
 use paidonce_sandbox::Channel;
 use paidonce_store::Job;
 use paidonce_tests::{QueueName, SHOP_SKU, System, Usage, shop_order};
@@ -30,6 +31,15 @@ struct Sale {
     units: u32,
     payments_per_second: u32,
     has_one_item: bool,
+}
+
+/// What one buyer was told.
+struct Answer {
+    number: u32,
+    status: u16,
+    sent_at: Timestamp,
+    created_at: Option<Timestamp>,
+    answered_at: Timestamp,
 }
 
 pub fn on_virtual_time<T>(work: impl Future<Output = T>) -> T {
@@ -86,21 +96,28 @@ impl Sale {
     async fn take_orders(&self, system: &Rc<System>) -> (String, Vec<u32>) {
         let buy = |number| {
             let (system, (call, order, _)) = (Rc::clone(system), shop_order(CHANNEL, number));
-            async move { (number, system.call(&call, order).await.0, Instant::now()) }
+            async move {
+                let (sent_at, (status, order)) = (system.now(), system.call(&call, order).await);
+                let created_at = order["created_at"].as_str().map(|it| it.parse().unwrap());
+                Answer { number, status, sent_at, created_at, answered_at: system.now() }
+            }
         };
-        let answers =
-            at_rate(1000, (0..self.units + self.units / 10).map(buy)).await.join_all().await;
-        let with = |status| answers.iter().map(|it| it.1).filter(move |it| it.1 == status);
-        // The last unit is gone before the answer to its order leaves, so it must not start later.
-        let last_taken = answers.iter().filter(|it| it.1.1 == 201).map(|it| it.0).max().unwrap();
-        let too_early = with(409).filter(|it| it.2 < last_taken).count();
-        let (taken, sold_out) = (Vec::from_iter(with(201).map(|it| it.0)), with(409).count());
+        let buyers = at_rate(1000, (0..self.units + self.units / 10).map(buy)).await;
+        let answers = Vec::from_iter(buyers.join_all().await.into_iter().map(|it| it.1));
+        let with = |status| answers.iter().filter(move |it| it.status == status);
+        let (taken, sold_out) = (Vec::from_iter(with(201).map(|it| it.number)), with(409).count());
+        // Stock remained until the last order's winning try began, or for good if any is left.
+        let [available, ..] = system.level(SHOP_SKU).await;
+        let last_try = answers.iter().filter_map(|it| it.created_at).max().unwrap();
+        let too_early = with(409).filter(|it| available > 0 || it.answered_at < last_try).count();
         let failed = answers.len() - taken.len() - sold_out;
         let outcome = format!(
             "{} taken; {sold_out} sold out, {too_early} too early; {failed} failed",
             taken.len()
         );
-        let times = Vec::from_iter(answers.iter().map(|(started, answer)| answer.2 - *started));
+        let times = Vec::from_iter(
+            answers.iter().map(|it| it.answered_at.duration_since(it.sent_at).unsigned_abs()),
+        );
         (self.row("1000 orders", &outcome, system.cloud.take_usage(), &times), taken)
     }
 
@@ -132,18 +149,26 @@ impl Sale {
         self.row(&what, &format!("{sold} paid"), usage, &times)
     }
 
-    async fn play(&self) -> Vec<String> {
-        let (system, done) = (Rc::new(System::receiving().await), Done::default());
+    async fn stocked(&self) -> Rc<System> {
+        let system = System::receiving().await;
         system.cloud.start_meter();
         system.stock(SHOP_SKU, self.units.into()).await;
         system.cloud.take_usage();
+        system.into()
+    }
+
+    async fn play(&self) -> Vec<String> {
+        let (system, done) = (self.stocked().await, Done::default());
         spawn_local(poll(Rc::clone(&system), Rc::clone(&done)));
-        let (orders, taken) = self.take_orders(&system).await;
+        let (mut orders, taken) = self.take_orders(&system).await;
         if self.has_one_item {
-            system.cloud.merge_slots();
+            // Its orders get a system of their own, since too few would be taken to be paid.
+            let other = self.stocked().await;
+            [&system, &other].iter().for_each(|it| it.cloud.merge_slots());
+            orders = self.take_orders(&other).await.0;
         }
         let payments = self.take_payments(&system, &done, &taken).await;
-        let shows_orders = self.payments_per_second == 2000 && !self.has_one_item;
+        let shows_orders = self.payments_per_second == 2000;
         shows_orders.then_some(orders).into_iter().chain([payments]).collect()
     }
 }

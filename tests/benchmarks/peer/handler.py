@@ -92,7 +92,7 @@ def paypal(account: Json) -> Reader:
         with urllib.request.urlopen(url) as response:
             key = x509.load_pem_x509_certificate(response.read()).public_key()
         if not isinstance(key, rsa.RSAPublicKey):
-            raise ValueError("the certificate's key is not RSA")
+            raise TypeError("the certificate's key is not RSA")
         return key
 
     def read(headers: dict[str, str], body: bytes) -> Json:

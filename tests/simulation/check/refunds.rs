@@ -53,6 +53,7 @@ impl<'a> Checker<'a> {
             self.cases_of(id).filter(move |it| it["resolution"]["action"] == action).count()
         };
         let (ordered, transfers) = (decisions("refund"), decisions("refunded_elsewhere"));
+        let is_accepted = decisions("accept") > 0;
         let by_hand = shown.refunds_of(id).filter(|refund| refund["origin"] == "elsewhere");
         require!(
             self,
@@ -112,7 +113,7 @@ impl<'a> Checker<'a> {
                 // Whoever accepts an unwanted payment decides that it is not to go back after all.
                 let is_overruled = matches!(text(&refund["origin"]), "automatic" | "case")
                     && refund["channel_id"].is_null()
-                    && decisions("accept") > 0;
+                    && is_accepted;
                 let has_case = self.cases_of(id).any(|case| case["refund_id"] == refund["id"]);
                 require!(
                     self,

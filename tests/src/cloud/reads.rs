@@ -58,7 +58,9 @@ impl Cloud {
         let (request, values) = (&call.body, &call.body["ExpressionAttributeValues"]);
         let is_of_index = request["IndexName"].is_string();
         let partition = values[":key"]["S"].as_str().unwrap_or_default();
-        if if is_of_index { self.is_index_hot(partition) } else { self.is_hot(partition) } {
+        let is_hot =
+            if is_of_index { self.is_index_hot(partition) } else { self.is_hot(partition) };
+        if is_hot || self.is_spent(partition, false) {
             return error(400, "ThrottlingException");
         }
         let mut page = match is_of_index && self.weather.is_simulated() {
