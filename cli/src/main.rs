@@ -5,6 +5,11 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use paidonce::{audit, bill, config, demo, dev, emulate, remote::Remote, sample};
 
+/// The local stack frees on one thread much of what it allocates on another, which the system's
+/// allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Turns each real payment into exactly one change to its order.
 #[derive(Parser)]
 #[command(version)]
